@@ -31,7 +31,7 @@ TYPES = {"gemm": torch.half, "attention": torch.half, "fp8": torch.float8_e4m3fn
 MOST_SHARED_BYTES = 232448
 # Of k, in all stages together. No tile with less, or with two stages, was the fastest on any fitted linear layer.
 LEAST_COLD_DEPTH_BYTES = 320
-# A tile whose first timing is this many times the best so far is not timed again.
+# A tile whose first timings are this many times the best so far is not timed again.
 HOPELESS = 1.5
 WARM_LAUNCHES = 3
 # Each holds a CUDA context.

@@ -10,6 +10,8 @@ import torch
 COLD_BYTES = 150_000_000
 MOST_COPIES = 24
 TIMINGS = 3
+# A single timing is sometimes nearly twice too long, so giving up takes two.
+LEAST_TIMINGS = 2
 
 
 def cold_copies(weights: Any) -> list[Any]:
@@ -24,7 +26,7 @@ def microseconds(calls: Sequence[Callable[[], object]], give_up_above: float = m
         call()
     graph.capture_end()
     least = math.inf
-    for _ in range(TIMINGS):
+    for count in range(1, TIMINGS + 1):
         start, end = torch.cuda.Event(True), torch.cuda.Event(True)
         graph.replay()
         start.record()
@@ -32,6 +34,6 @@ def microseconds(calls: Sequence[Callable[[], object]], give_up_above: float = m
         end.record()
         end.synchronize()
         least = min(least, start.elapsed_time(end) / len(calls) * 1e3)
-        if least > give_up_above:
+        if count >= LEAST_TIMINGS and least > give_up_above:
             break
     return least
