@@ -31,10 +31,9 @@ NEARNESS_POWER = 3
 ERROR_WEIGHT = 1.0
 # Of the error that all tiles of a shape have in common. It changes no rank, but keeps the terms meaningful.
 OFFSET_WEIGHT = 0.03
-# Causal attention only breaks ties.
-CAUSAL_WEIGHT = 0.3
-# Holds a coefficient near its start if the timings say nothing about it.
-START_WEIGHT = 5e-5
+# Holds a coefficient near its start if the timings say little about it. With less, those of L2 trade off
+# against each other, which Hopper's timings allow and other GPUs' do not.
+START_WEIGHT = 2e-4
 # Both GPUs' clock.
 CYCLES_PER_MICROSECOND = 1980
 
@@ -51,7 +50,8 @@ class Model:
         self.questions, self.answers = process.stdin, process.stdout
         for case, sweep in sweeps.items():
             kernel, warmth = case.planner.split()[0], "cold" if case.is_cold else "warm"
-            words = [case.profile, kernel, case.element, case.math, warmth, case.loads, *case.shape.split("x")]
+            mask = "causal" if case.kernel == "causal" else "plain"
+            words = [case.profile, kernel, case.element, case.math, warmth, mask, case.loads, *case.shape.split("x")]
             self.ask([*words, *(number for tile in sweep for number in tile)])
         self.ask([])
 
@@ -59,9 +59,6 @@ class Model:
         # A kernel with few sweeps counts for more than their number.
         kernels = [case.kernel for case in sweeps]
         self.weights = np.array([kernels.count(kernel) ** -0.5 for kernel in kernels])
-        # The model is of attention that is not causal, so only its choice is held against causal timings.
-        self.is_modelled = np.array([kernel != "causal" for kernel in kernels])
-        self.weights[~self.is_modelled] *= CAUSAL_WEIGHT
         self.starts = np.cumsum(self.counts) - self.counts
         self.times = np.log([micros * CYCLES_PER_MICROSECOND for sweep in sweeps.values() for micros in sweep.values()])
         self.losses = self.times - self.spread(np.minimum.reduceat(self.times, self.starts))
@@ -90,7 +87,7 @@ class Model:
         errors, weights = np.where(is_placed, estimates - self.times, 0), self.nearness * is_placed
         offsets = self.mean(errors, weights)
         scatter = self.mean((errors - self.spread(offsets)) ** 2, weights)
-        by_case = self.mean(self.losses, chances) + self.is_modelled * (ERROR_WEIGHT * scatter + OFFSET_WEIGHT * offsets**2)
+        by_case = self.mean(self.losses, chances) + ERROR_WEIGHT * scatter + OFFSET_WEIGHT * offsets**2
         return float(np.average(by_case, weights=self.weights))
 
 

@@ -2,8 +2,8 @@
 //!
 //! Standard input has a line for each case, an empty line, and then lines of coefficients. Each of
 //! those is answered with the cycles of every candidate of every case, as little-endian `f64`.
-//! A case is `PROFILE KERNEL ELEMENT MATH warm|cold LOADS M N K`, then `M N K STAGES WARPS` for each
-//! candidate, in Triton's terms on tensor cores.
+//! A case is `PROFILE KERNEL ELEMENT MATH warm|cold plain|causal LOADS M N K`, then
+//! `M N K STAGES WARPS` for each candidate, in Triton's terms on tensor cores.
 
 use gpu_consts_core::internal::Trials;
 use gpu_consts_core::tile::{Candidate, Kernel, Loads, Request};
@@ -18,13 +18,22 @@ const WARP_THREADS: usize = 32;
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
+struct Case {
+    profile: Profile,
+    request: Request,
+    is_causal: bool,
+    candidates: Vec<Candidate>,
+}
+
 fn main() -> Fallible<()> {
     let mut lines = stdin().lines().map_while(Result::ok);
     let case_lines = lines.by_ref().take_while(|line| !line.is_empty());
     let cases: Vec<_> = case_lines.map(|line| case(&line)).collect::<Fallible<_>>()?;
     let mut all_trials: Vec<Trials<'_, MOST_CANDIDATES>> = cases
         .iter()
-        .map(|(profile, request, candidates)| Ok(Trials::new(profile, request, candidates)?))
+        .map(|case| {
+            Ok(Trials::new(&case.profile, &case.request, case.is_causal, &case.candidates)?)
+        })
         .collect::<Fallible<_>>()?;
     let mut output = BufWriter::with_capacity(1 << 20, stdout().lock());
     for line in lines {
@@ -39,9 +48,9 @@ fn main() -> Fallible<()> {
     Ok(())
 }
 
-fn case(line: &str) -> Fallible<(Profile, Request, Vec<Candidate>)> {
+fn case(line: &str) -> Fallible<Case> {
     let words: Vec<&str> = line.split(' ').collect();
-    let [profile, kernel, element, math, warmth, loads, numbers @ ..] = &words[..] else {
+    let [profile, kernel, element, math, warmth, mask, loads, numbers @ ..] = &words[..] else {
         return Err(format!("{line:?} is no case").into());
     };
     let numbers: Vec<usize> = numbers.iter().map(|word| word.parse()).collect::<Result<_, _>>()?;
@@ -62,8 +71,12 @@ fn case(line: &str) -> Fallible<(Profile, Request, Vec<Candidate>)> {
     let is_path = builtin::looks_like_path(profile);
     let lookup =
         if is_path { Lookup::File(profile.into()) } else { Lookup::Builtin((*profile).to_owned()) };
-    let profile = lookup.load()?.profile();
-    Ok((profile, request, tiles.as_chunks().0.iter().map(candidate).collect()))
+    Ok(Case {
+        profile: lookup.load()?.profile(),
+        request,
+        is_causal: *mask == "causal",
+        candidates: tiles.as_chunks().0.iter().map(candidate).collect(),
+    })
 }
 
 fn named<T: Copy>(all: &[T], name_of: fn(T) -> &'static str, name: &str) -> Fallible<T> {

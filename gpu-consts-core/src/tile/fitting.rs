@@ -13,16 +13,19 @@ pub struct Trials<'a, const N: usize> {
 }
 
 impl<'a, const N: usize> Trials<'a, N> {
-    /// Takes the first `N` of `candidates`.
+    /// Takes the first `N` of `candidates`. The estimates for attention are of one kind of pass,
+    /// as a timing is.
     ///
     /// # Errors
     /// If an argument is impossible.
     pub fn new(
         profile: &'a Profile,
         request: &'a Request,
+        is_causal: bool,
         candidates: &[Candidate],
     ) -> Result<Self, TileError> {
         let mut planner = Planner::new(profile, request)?;
+        planner.machine.causal_share = if is_causal { 1.0 } else { 0.0 };
         let placed = core::array::from_fn(|index| planner.place(candidates.get(index)?));
         Ok(Self { planner, placed, count: candidates.len().min(N) })
     }

@@ -1,5 +1,6 @@
 //! A GPU as the planners' models see it: rates in bytes a cycle, latencies in cycles.
 
+use super::attention::CAUSAL_SHARE_OF_PASSES;
 use super::coefficients::{Coefficients, FITTED};
 use super::layout::{GROUP_WARPS, REGISTER_BYTES};
 use super::{Loads, Request, Tile};
@@ -66,6 +67,8 @@ impl Units {
 
 pub(super) struct Machine {
     pub fitted: Coefficients,
+    /// Of attention's passes. Only the fit sets it to none or all.
+    pub causal_share: f64,
     pub is_cold: bool,
     pub uses_tma: bool,
     pub math: Math,
@@ -81,11 +84,11 @@ pub(super) struct Machine {
     pub line_bytes: usize,
     pub sector_bytes: usize,
     /// Of all SMs together.
-    pub l2_bytes_per_cycle: f64,
+    l2_bytes_per_cycle: f64,
     /// Of all SMs together.
     pub dram_bytes_per_cycle: f64,
     /// Whether requests of neighbouring SMs for one line are served once, as with a divided L2.
-    pub merges_l2_requests: bool,
+    merges_l2_requests: bool,
     pub near_l2_bytes: f64,
     pub l2_latency_cycles: f64,
     pub dram_latency_cycles: f64,
@@ -145,6 +148,7 @@ impl Machine {
         };
         Self {
             fitted: FITTED,
+            causal_share: CAUSAL_SHARE_OF_PASSES,
             is_cold: request.is_cold,
             uses_tma: matches!(request.loads, Loads::Tma),
             math,
@@ -210,6 +214,12 @@ impl Machine {
             (Units::WarpGroups, Some(group_rows)) => group_rows as f64,
             _ => tile.warp_m as f64,
         }
+    }
+
+    /// What L2 delivers to all SMs together, when neighbours ask for the same lines.
+    pub const fn delivered_l2_bytes_per_cycle(&self) -> f64 {
+        let sharing = if self.merges_l2_requests { self.fitted.l2_sharing } else { 1.0 };
+        sharing * self.l2_bytes_per_cycle
     }
 
     /// The latency of a load, if `miss_share` of them go to DRAM.

@@ -46,7 +46,8 @@ impl BlockCost {
         waves.full * self.wave_cycles(waves.resident) + last
     }
 
-    const fn wave_cycles(&self, blocks: f64) -> f64 {
+    /// Of `blocks` that are resident together.
+    pub const fn wave_cycles(&self, blocks: f64) -> f64 {
         let edge = self.edge_throughput_cycles;
         let step = overlap(
             blocks * self.step_throughput_cycles,

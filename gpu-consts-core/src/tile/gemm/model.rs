@@ -44,8 +44,7 @@ pub(in crate::tile) const fn cycles(
     let transfer = (requested_bytes + spare_bytes) / SM_PORT_BYTES_PER_CYCLE;
 
     let latency = machine.latency_cycles(miss_share);
-    let sharing = if machine.merges_l2_requests { fitted.l2_sharing } else { 1.0 };
-    let l2_step_cycles = requested_bytes / sharing / machine.l2_bytes_per_cycle;
+    let l2_step_cycles = requested_bytes / machine.delivered_l2_bytes_per_cycle();
     let mut block = step_cost(machine, tile, waves.resident, latency, transfer);
     block.steps = shape[2].div_ceil(tile.k) as f64;
     block.edge_throughput_cycles = real_m * n * bytes / fitted.store_bytes_per_cycle;
@@ -72,7 +71,8 @@ pub(in crate::tile) const fn cycles(
 
     let dram_bytes = miss_share * footprint_bytes + reread_bytes(machine, problem, tile, &waves);
     let run_loss = fitted.short_run_cost * machine.line_bytes as f64 / b_run_bytes;
-    let dram_cycles = dram_bytes * (1.0 + run_loss) / machine.dram_bytes_per_cycle;
+    let flight_loss = fitted.excess_flight_cost * excess_flight(machine, problem, tile, tiles);
+    let dram_cycles = dram_bytes * (1.0 + run_loss + flight_loss) / machine.dram_bytes_per_cycle;
 
     let chip_cycles = overlap(sm_cycles, l2_cycles, fitted.l2_interference);
     overlap(chip_cycles, dram_cycles, fitted.dram_interference)
@@ -115,6 +115,17 @@ const fn reread_bytes(machine: &Machine, problem: &Problem, tile: &Tile, waves: 
         + further_waves * rows as f64 * run_bytes * machine.miss_share(a_bytes)
 }
 
+/// By how many times the bytes of B in flight exceed those that saturate DRAM.
+const fn excess_flight(machine: &Machine, problem: &Problem, tile: &Tile, tiles: u64) -> f64 {
+    let sms = machine.sms as f64;
+    let resident_blocks = (tiles as f64).min(sms * tile.blocks_per_sm as f64);
+    // The blocks of a group's column share their part of B, so DRAM is asked for it once.
+    let sharing_blocks = (problem.shape[0].div_ceil(tile.m) as f64).min(GROUPED_TILE_ROWS);
+    let buffer_bytes = tile.n as f64 * tile.k as f64 * machine.element_bytes as f64;
+    let flight_bytes = resident_blocks / sharing_blocks * tile.stages as f64 * buffer_bytes;
+    (flight_bytes / (machine.saturating_bytes_per_sm * sms) - 1.0).max(0.0)
+}
+
 /// The cost of a block of one step that stores nothing, beside `blocks` - 1 others.
 const fn step_cost(
     machine: &Machine,
@@ -127,8 +138,10 @@ const fn step_cost(
     let stage_bytes = (tile.m + tile.n) as f64 * tile.k as f64 * machine.element_bytes as f64;
     let (issue, latency) = if machine.uses_tma {
         let boxes = (tile.k * machine.element_bytes).div_ceil(TMA_BOX_BYTES) as f64;
+        let second_group =
+            if tile.warps > GROUP_WARPS { fitted.tma_second_group_cycles } else { 0.0 };
         (
-            fitted.tma_step_cycles + fitted.tma_issue_cycles * boxes,
+            fitted.tma_step_cycles + second_group + fitted.tma_issue_cycles * boxes,
             latency + fitted.tma_latency_cycles,
         )
     } else {
@@ -158,7 +171,8 @@ const fn step_cost(
         step_latency_cycles: overlap(alone, turn, interference),
         edge_throughput_cycles: 0.0,
         edge_latency_cycles: fitted.block_cycles,
-        fill_cycles: latency + (tile.triton_stages - 1) as f64 * issue,
+        fill_cycles: latency
+            + (tile.triton_stages - 1) as f64 * (issue + fitted.fill_share * transfer),
         interference,
     }
 }

@@ -1,15 +1,18 @@
 //! Forward attention: a block keeps m queries, and each step takes n keys and their values.
 
+mod model;
+
 use super::kernel::{DEFAULT_DIMENSION, Kind, Parameter, Problem};
 use super::layout::{
     Draft, GROUP_WARPS, MMA_DEPTH_BYTES, MMA_ROWS, REGISTER_BYTES, Space, VECTOR_BYTES,
 };
-use super::machine::{Machine, SM_PORT_BYTES_PER_CYCLE, Units};
-use super::waves::{BlockCost, Waves, overlap};
-use super::{Candidate, Kernel, Tile, triton};
+use super::machine::{Machine, Units};
+use super::{Candidate, Kernel, triton};
 use crate::Math;
 use crate::math::{max, min};
 use crate::occupancy::WARP_THREADS;
+
+pub(super) use model::{CAUSAL_SHARE_OF_PASSES, cycles};
 
 pub(super) const KIND: &Kind = &Kind {
     name: "attention",
@@ -128,49 +131,4 @@ pub(super) const fn lay_out(
         tiles: heads as u64 * seq.div_ceil(m) as u64,
         is_grid_stride: false,
     })
-}
-
-pub(super) const fn cycles(machine: &Machine, problem: &Problem, tile: &Tile, tiles: u64) -> f64 {
-    let (m, n, k) = (tile.m as f64, tile.n as f64, tile.k as f64);
-    let (fitted, bytes) = (&machine.fitted, machine.element_bytes as f64);
-    let score_rows = (tile.warp_m * tile.warps) as f64;
-
-    let products = (score_rows + m) * n * k / machine.multiply_adds_per_cycle;
-    let rows_per_read = machine.rows_per_read(tile);
-    let shared_elements = score_rows * k + n * k * (score_rows + m) / rows_per_read + 2.0 * n * k;
-    let shared = shared_elements * bytes / machine.shared_bytes_per_cycle;
-    let compute = overlap(products, shared, fitted.attention_interference);
-    let row_operations = n * fitted.score_operations
-        + tile.warp_n as f64 * fitted.rescale_operations
-        + fitted.row_operations;
-    let softmax = score_rows * row_operations / machine.fp32_per_cycle;
-    let transfer = 2.0 * n * k * bytes / SM_PORT_BYTES_PER_CYCLE;
-
-    let serial_share = if tile.warps > GROUP_WARPS && tile.warp_m * tile.warps == tile.m {
-        fitted.two_group_share
-    } else {
-        1.0
-    };
-    let exposed_loads = match tile.triton_stages {
-        1 => fitted.one_stage_exposure,
-        2 => fitted.two_stage_exposure,
-        _ => 0.0,
-    };
-    let latency = machine.latency_cycles(if machine.is_cold { 1.0 } else { 0.0 });
-    let block = BlockCost {
-        steps: problem.shape[1].div_ceil(tile.n) as f64,
-        step_throughput_cycles: overlap(
-            overlap(compute, softmax, fitted.attention_interference),
-            transfer,
-            fitted.attention_interference,
-        ),
-        step_latency_cycles: serial_share * (compute + softmax)
-            + fitted.attention_step_cycles
-            + exposed_loads * (latency + transfer),
-        edge_throughput_cycles: 2.0 * m * k * bytes / SM_PORT_BYTES_PER_CYCLE,
-        edge_latency_cycles: fitted.attention_block_cycles,
-        fill_cycles: (tile.stages - 1) as f64 * fitted.attention_fill_cycles,
-        interference: fitted.attention_interference,
-    };
-    block.cycles(&Waves::new(machine.sms, tiles, tile.blocks_per_sm))
 }
