@@ -1,9 +1,9 @@
 //! The time of a matrix product. docs/tiles.md gives it as equations.
 
-use crate::math::min;
+use crate::math::{max, min};
 use crate::tile::Tile;
 use crate::tile::kernel::Problem;
-use crate::tile::layout::{GROUP_WARPS, VECTOR_BYTES};
+use crate::tile::layout::{GROUP_WARPS, MMA_DEPTH_BYTES, MMA_ROWS, VECTOR_BYTES};
 use crate::tile::machine::{Machine, SM_PORT_BYTES_PER_CYCLE, TENSOR_MEMORY_LANES, Units};
 use crate::tile::waves::{BlockCost, Waves, overlap};
 use crate::{Element, Math};
@@ -14,8 +14,9 @@ const FRAGMENT_DEPTH: f64 = 16.0;
 const ISSUED_THREADS_PER_CYCLE: f64 = 128.0;
 /// The widest swizzle. A deeper tile takes TMA several copies.
 const TMA_BOX_BYTES: usize = 128;
-/// The columns of the widest warp-group instruction.
-const WIDEST_INSTRUCTION: usize = 256;
+/// The width of a tile's result at which ptxas serialises two warp groups, and through TMA the least.
+const SERIALISED_ROW_BYTES: usize = 512;
+const LEAST_SERIALISED_TMA_ROW_BYTES: usize = 256;
 /// Rows of tiles that take one pass over B together, as in Triton's tutorial and most kernels.
 const GROUPED_TILE_ROWS: f64 = 8.0;
 
@@ -86,14 +87,22 @@ const fn b_runs_along_k(machine: &Machine) -> bool {
     machine.is_cold || machine.uses_tma || !takes_either_way
 }
 
-/// Whether ptxas makes each warp-group instruction wait for the last (its warning C7515). It does
-/// so in Triton's linear layers, if two groups share the widest tile and round their sums.
-const fn is_serialised(machine: &Machine, tile: &Tile, units: Units) -> bool {
-    tile.n >= WIDEST_INSTRUCTION
+/// The warp-group instructions of a step that ptxas makes wait for the one before (its warning
+/// C7515). It does so in Triton's linear layers, where two groups share a wide result.
+const fn serialised_instructions(machine: &Machine, tile: &Tile, units: Units) -> f64 {
+    let row_bytes = tile.n * max(machine.element_bytes, Element::F16.bytes());
+    let is_wide = if machine.uses_tma {
+        row_bytes >= LEAST_SERIALISED_TMA_ROW_BYTES
+    } else {
+        row_bytes == SERIALISED_ROW_BYTES
+    };
+    let is_serialised = is_wide
         && tile.warps > GROUP_WARPS
         && matches!(units, Units::WarpGroups)
-        && matches!(machine.element, Element::F16 | Element::Bf16 | Element::F8)
-        && b_runs_along_k(machine)
+        && !matches!(machine.element, Element::I8 | Element::U8)
+        && b_runs_along_k(machine);
+    let instructions = tile.warp_m / MMA_ROWS * (tile.k * machine.element_bytes / MMA_DEPTH_BYTES);
+    if is_serialised { instructions as f64 } else { 0.0 }
 }
 
 /// What comes from DRAM more than once. Each group of rows takes a pass over B, and each wave
@@ -138,10 +147,8 @@ const fn step_cost(
     let stage_bytes = (tile.m + tile.n) as f64 * tile.k as f64 * machine.element_bytes as f64;
     let (issue, latency) = if machine.uses_tma {
         let boxes = (tile.k * machine.element_bytes).div_ceil(TMA_BOX_BYTES) as f64;
-        let second_group =
-            if tile.warps > GROUP_WARPS { fitted.tma_second_group_cycles } else { 0.0 };
         (
-            fitted.tma_step_cycles + second_group + fitted.tma_issue_cycles * boxes,
+            fitted.tma_step_cycles + fitted.tma_issue_cycles * boxes,
             latency + fitted.tma_latency_cycles,
         )
     } else {
@@ -162,7 +169,7 @@ const fn step_cost(
     let (arithmetic, read_bytes) = arithmetic_and_reads(machine, tile, stage_bytes, blocks);
     let shared = (read_bytes + stage_bytes) / machine.shared_bytes_per_cycle;
     let compute = overlap(arithmetic, shared, interference);
-    let serial = if is_serialised(machine, tile, units) { fitted.serial_step_cycles } else { 0.0 };
+    let serial = fitted.serial_instruction_cycles * serialised_instructions(machine, tile, units);
     let alone = compute + fitted.barrier_cycles + issue + fragments + serial;
     let turn = (latency + transfer + alone) / turns.max(1.0);
     BlockCost {
@@ -187,7 +194,8 @@ const fn arithmetic_and_reads(
     let fitted = &machine.fitted;
     let (m, n, k, warps) = (tile.m as f64, tile.n as f64, tile.k as f64, tile.warps as f64);
     let (warp_m, warp_n) = (tile.warp_m as f64, tile.warp_n as f64);
-    let (slowdown, elements_read) = match machine.units(tile.m, tile.warps) {
+    let units = machine.units(tile.m, tile.warps);
+    let (slowdown, elements_read) = match units {
         // Each instruction reads its rows of A and its columns of B once for four warps.
         Units::WarpGroups => (1.0, m * n / warp_n + n * m / machine.rows_per_read(tile)),
         // An instruction of half the lanes takes as long as a whole one.
@@ -213,7 +221,10 @@ const fn arithmetic_and_reads(
             (1.0 + busy_slots * (other_slots / (thread_m * thread_n * k) + stalls), reads)
         }
     };
-    let arithmetic = slowdown * m * n * k / machine.multiply_adds_per_cycle;
+    let widens = machine.warps_widen && matches!(units, Units::Warps);
+    let widening_cycles =
+        if widens { elements_read * k / fitted.widened_elements_per_cycle } else { 0.0 };
+    let arithmetic = slowdown * m * n * k / machine.multiply_adds_per_cycle + widening_cycles;
     (arithmetic, elements_read * k * machine.element_bytes as f64)
 }
 
