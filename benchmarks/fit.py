@@ -75,14 +75,17 @@ class Model:
         return np.add.reduceat(values * weights, self.starts) / np.add.reduceat(weights, self.starts)
 
     def estimates(self, values: Array) -> Array:
-        """In logarithms of cycles, as `times` is. Infinite for a tile that the planner refuses."""
+        """Two rows: what ranks each tile, and the time of the timed pass. They differ only for attention.
+
+        In logarithms of cycles, as `times` is. Infinite for a tile that the planner refuses.
+        """
         self.ask(values.tolist())
-        return np.log(np.frombuffer(self.answers.read(self.times.nbytes), "<f8"))
+        return np.log(np.frombuffer(self.answers.read(2 * self.times.nbytes), "<f8")).reshape(-1, 2).T
 
     def loss(self, values: Array) -> float:
         """The time lost against the best tile, plus the error in time near it, as a mean over shapes."""
-        estimates = self.estimates(values)
-        chances = np.exp((self.spread(np.minimum.reduceat(estimates, self.starts)) - estimates) / TIE_SHARE)
+        ranking, estimates = self.estimates(values)
+        chances = np.exp((self.spread(np.minimum.reduceat(ranking, self.starts)) - ranking) / TIE_SHARE)
         is_placed = np.isfinite(estimates)
         errors, weights = np.where(is_placed, estimates - self.times, 0), self.nearness * is_placed
         offsets = self.mean(errors, weights)

@@ -31,9 +31,9 @@ def rows(path: Path) -> Iterator[dict[str, str]]:
 
 def first_tiles(sweeps: dict[Case, Sweep]) -> Iterator[Tile]:
     model = fit.Model(sweeps)
-    estimates = model.estimates(np.array([float(line[1]) for line in fit.COEFFICIENT.findall(fit.SOURCE.read_text())]))
+    ranking, _ = model.estimates(np.array([float(line[1]) for line in fit.COEFFICIENT.findall(fit.SOURCE.read_text())]))
     for sweep, start in zip(sweeps.values(), model.starts):
-        yield list(sweep)[np.argmin(estimates[start : start + len(sweep)])]
+        yield list(sweep)[np.argmin(ranking[start : start + len(sweep)])]
 
 
 def shares(sweeps: dict[Case, Sweep]) -> list[float]:

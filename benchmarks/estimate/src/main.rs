@@ -1,7 +1,8 @@
 //! Runs the planners' models under trial coefficients, for benchmarks/fit.py.
 //!
 //! Standard input has a line for each case, an empty line, and then lines of coefficients. Each of
-//! those is answered with the cycles of every candidate of every case, as little-endian `f64`.
+//! those is answered with two little-endian `f64` for every candidate of every case: the cycles
+//! that rank it, and those of the timed pass.
 //! A case is `PROFILE KERNEL ELEMENT MATH warm|cold plain|causal LOADS M N K`, then
 //! `M N K STAGES WARPS` for each candidate, in Triton's terms on tensor cores.
 
@@ -21,7 +22,7 @@ type Fallible<T> = Result<T, Box<dyn Error>>;
 struct Case {
     profile: Profile,
     request: Request,
-    is_causal: bool,
+    timed_causal_share: Option<f64>,
     candidates: Vec<Candidate>,
 }
 
@@ -29,17 +30,23 @@ fn main() -> Fallible<()> {
     let mut lines = stdin().lines().map_while(Result::ok);
     let case_lines = lines.by_ref().take_while(|line| !line.is_empty());
     let cases: Vec<_> = case_lines.map(|line| case(&line)).collect::<Fallible<_>>()?;
-    let mut all_trials: Vec<Trials<'_, MOST_CANDIDATES>> = cases
+    let all_trials: Vec<Trials<'_, MOST_CANDIDATES>> = cases
         .iter()
         .map(|case| {
-            Ok(Trials::new(&case.profile, &case.request, case.is_causal, &case.candidates)?)
+            Ok(Trials::new(
+                &case.profile,
+                &case.request,
+                case.timed_causal_share,
+                &case.candidates,
+            )?)
         })
         .collect::<Fallible<_>>()?;
     let mut output = BufWriter::with_capacity(1 << 20, stdout().lock());
     for line in lines {
         let values: Vec<f64> = line.split(' ').map(str::parse).collect::<Result<_, _>>()?;
-        for trials in &mut all_trials {
-            for cycles in trials.cycles(&values).ok_or("give one value for each coefficient")? {
+        for trials in &all_trials {
+            let pairs = trials.cycles(&values).ok_or("give one value for each coefficient")?;
+            for cycles in pairs.flatten() {
                 output.write_all(&cycles.to_le_bytes())?;
             }
         }
@@ -68,13 +75,14 @@ fn case(line: &str) -> Fallible<Case> {
         Math::Tensor => Candidate::triton(m, n, k, stages, warps),
         _ => Candidate::new(m, n, k, stages, warps * WARP_THREADS),
     };
+    let is_attention = matches!(kernel, Kernel::Attention { .. });
     let is_path = builtin::looks_like_path(profile);
     let lookup =
         if is_path { Lookup::File(profile.into()) } else { Lookup::Builtin((*profile).to_owned()) };
     Ok(Case {
         profile: lookup.load()?.profile(),
         request,
-        is_causal: *mask == "causal",
+        timed_causal_share: is_attention.then_some(if *mask == "causal" { 1.0 } else { 0.0 }),
         candidates: tiles.as_chunks().0.iter().map(candidate).collect(),
     })
 }

@@ -25,106 +25,106 @@ macro_rules! coefficients {
 coefficients! {
     // The matrix product.
     /// How much two units of an SM that are equally busy slow each other.
-    unit_interference: 0.0787 from 0.1,
+    unit_interference: 0.0819 from 0.1,
     /// The same where warps both fetch their operands and multiply them.
-    warp_interference: 0.204 from 0.2,
+    warp_interference: 0.192 from 0.2,
     /// The same with plain arithmetic.
-    plain_interference: 0.139 from 0.1,
+    plain_interference: 0.137 from 0.1,
     /// The same for the SMs and L2.
-    l2_interference: 0.133 from 0.1,
+    l2_interference: 0.136 from 0.1,
     /// The same for the SMs and DRAM.
-    dram_interference: 0.321 from 0.3,
+    dram_interference: 0.32 from 0.3,
     /// A step's barrier.
-    barrier_cycles: 47.9 from 30.0,
+    barrier_cycles: 40.9 from 30.0,
     /// Issuing one of a thread's 16-byte copies.
-    copy_issue_cycles: 2.17 from 3.0,
+    copy_issue_cycles: 2.11 from 3.0,
     /// Waiting at a step's barrier for TMA.
-    tma_step_cycles: 33.2 from 100.0,
+    tma_step_cycles: 37.2 from 100.0,
     /// Issuing one box of each operand to TMA.
-    tma_issue_cycles: 30.7 from 100.0,
+    tma_issue_cycles: 33.4 from 100.0,
     /// What a step's copies take beyond one load's latency.
-    copy_latency_cycles: 231.0 from 200.0,
+    copy_latency_cycles: 325.0 from 200.0,
     /// The same through TMA.
-    tma_latency_cycles: 678.0 from 300.0,
+    tma_latency_cycles: 658.0 from 300.0,
     /// Waiting for fragments from shared memory, for each 16 of k, without warp-group instructions.
-    fragment_cycles: 9.21 from 20.0,
+    fragment_cycles: 9.56 from 20.0,
     /// The share of a warp-group GPU's tensor rate that single warps reach.
-    single_warp_rate: 0.559 from 0.5,
+    single_warp_rate: 0.53 from 0.5,
     /// The share of a step for which warp-group instructions keep the previous buffer busy.
-    buffer_hold_steps: 0.117 from 0.2,
+    buffer_hold_steps: 0.107 from 0.2,
     /// What the unused part of a cache line costs a request, as a share of a used part.
-    partial_line_cost: 0.56 from 0.5,
+    partial_line_cost: 0.558 from 0.5,
     /// With one buffer, the share of the wait for L2 that other blocks do not hide.
-    single_buffer_exposure: 0.318 from 0.2,
+    single_buffer_exposure: 0.305 from 0.2,
     /// What a warp-group instruction loses if ptxas does not let it overlap the one before.
-    serial_instruction_cycles: 102.0 from 50.0,
+    serial_instruction_cycles: 98.4 from 50.0,
     /// How fast an SM widens 8-bit operands, where its single warps multiply only wider ones.
-    widened_elements_per_cycle: 112.0 from 128.0,
+    widened_elements_per_cycle: 116.0 from 128.0,
     /// What a row beyond the matrix costs an SM's port, as a share of a real one.
-    spare_row_cost: 0.374 from 0.3,
+    spare_row_cost: 0.378 from 0.3,
     /// TMA fills such rows with zeros. Each line of them takes this much of L2's time.
-    tma_spare_line_cycles: 0.121 from 0.1,
+    tma_spare_line_cycles: 0.116 from 0.1,
     /// Kernels often wrap spare rows around to real ones, so that all SMs queue for a few lines of
     /// L2. This is what such a request takes of the whole GPU's time, if there is one real row.
-    crowded_request_cycles: 0.108 from 0.1,
+    crowded_request_cycles: 0.113 from 0.1,
     /// Neighbouring SMs ask for the same lines together, and L2 serves them once.
-    l2_sharing: 1.36 from 1.5,
+    l2_sharing: 1.35 from 1.5,
     /// Time that DRAM loses when each run of addresses is one line, as a share.
-    short_run_cost: 0.197 from 0.1,
+    short_run_cost: 0.205 from 0.1,
     /// Time that DRAM loses, as a share, for each further time that the bytes in flight exceed
     /// those that saturate it.
-    excess_flight_cost: 0.0191 from 0.02,
+    excess_flight_cost: 0.0277 from 0.02,
     /// The share of each further buffer's transfer that delays a block's first step.
-    fill_share: 0.178 from 0.2,
+    fill_share: 0.173 from 0.2,
     /// The share of idle SMs' time that comes back to the busy ones as power and bandwidth.
-    idle_relief: 0.127 from 0.2,
+    idle_relief: 0.115 from 0.2,
     /// Starting a block and draining its accumulators.
-    block_cycles: 839.0 from 1500.0,
+    block_cycles: 887.0 from 1500.0,
     /// How fast an SM stores results.
-    store_bytes_per_cycle: 24.8 from 30.0,
+    store_bytes_per_cycle: 26.0 from 30.0,
     /// Starting and ending a kernel.
-    launch_cycles: 1480.0 from 2000.0,
+    launch_cycles: 1460.0 from 2000.0,
     /// Issue slots that one 16-byte load from shared memory takes from plain multiply-adds.
-    shared_load_slots: 0.421 from 0.5,
+    shared_load_slots: 0.427 from 0.5,
     /// Issue slots that a plain kernel spends on one 16-byte copy, with its address and bounds.
     copy_slots: 2.76 from 3.0,
     /// Issue slots of its loop and barrier in each step.
-    step_slots: 102.0 from 100.0,
+    step_slots: 101.0 from 100.0,
     /// Threads of a warp that one 16-byte load from shared memory serves.
-    threads_per_load: 1.31 from 1.5,
+    threads_per_load: 1.32 from 1.5,
     /// Resident warps at which a plain kernel's stalls cost as much as its arithmetic.
-    stalling_warps: 2.7 from 2.0,
+    stalling_warps: 2.67 from 2.0,
 
     // Every kernel.
     /// The share of a kernel's registers that the compiler can save, if it must, without spilling.
-    spare_register_share: 0.0394 from 0.05,
+    spare_register_share: 0.0429 from 0.05,
     /// Time that each register beyond that adds, by spilling.
-    spill_cost_per_register: 0.00908 from 0.01,
+    spill_cost_per_register: 0.00858 from 0.01,
 
     // Attention.
     /// How much two units of an SM that are equally busy slow each other.
-    attention_interference: 0.165 from 0.5,
+    attention_interference: 0.221 from 0.5,
     /// How much of a block's waiting the other blocks fail to hide, if they are equally long.
-    block_interference: 0.565 from 0.5,
+    block_interference: 0.803 from 0.5,
     /// The share of the last causal block's time for which each other resident block stays.
-    neighbour_share: 0.553 from 0.5,
+    neighbour_share: 0.808 from 0.5,
     /// FP32 operations for each score: scale, maximum, exponential, sum and conversion.
-    score_operations: 9.53 from 10.0,
+    score_operations: 6.71 from 10.0,
     /// FP32 operations for each accumulator in a step, to rescale it.
-    rescale_operations: 2.78 from 1.5,
+    rescale_operations: 2.05 from 1.5,
     /// FP32 operations for each query in a step, to reduce across lanes.
-    row_operations: 142.0 from 200.0,
+    row_operations: 118.0 from 200.0,
     /// A step's barriers and waits for the tensor cores.
-    attention_step_cycles: 256.0 from 500.0,
+    attention_step_cycles: 255.0 from 500.0,
     /// Of two warp groups with queries of their own, one's softmax hides part of the other's
     /// products. This share of their time remains.
-    two_group_share: 0.842 from 0.8,
+    two_group_share: 0.925 from 0.8,
     /// The share of a load's time that two stages leave exposed.
-    two_stage_exposure: 0.524 from 0.8,
+    two_stage_exposure: 0.521 from 0.8,
     /// Waiting for a step's keys or values with a single stage, in times of one load.
-    one_stage_exposure: 1.71 from 2.0,
+    one_stage_exposure: 1.73 from 2.0,
     /// Filling one further buffer before the first step.
-    attention_fill_cycles: 53.0 from 50.0,
+    attention_fill_cycles: 56.3 from 50.0,
     /// Starting a block and writing its result.
-    attention_block_cycles: 3860.0 from 5000.0,
+    attention_block_cycles: 3250.0 from 5000.0,
 }

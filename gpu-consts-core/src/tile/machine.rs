@@ -65,6 +65,7 @@ impl Units {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Machine {
     pub fitted: Coefficients,
     /// Of attention's passes. Only the fit sets it to none or all.
