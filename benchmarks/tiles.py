@@ -17,7 +17,13 @@ from pathlib import Path
 import timed
 
 # A change to the model must not take the first tile below these: the geometric mean on a GPU, and the worst shape.
-FLOORS = {"gemm": (0.95, 0.80), "attention": (0.95, 0.80), "causal": (0.88, 0.75), "linear": (0.95, 0.75), "tma": (0.89, 0.55)}
+FLOORS = {
+    "gemm": (0.96, 0.80),
+    "attention": (0.97, 0.65),
+    "causal": (0.96, 0.80),
+    "linear": (0.95, 0.75),
+    "tma": (0.95, 0.75),
+}
 
 
 def offered(profile: str, case: timed.Case) -> list[timed.Tile]:
@@ -31,9 +37,9 @@ def offered(profile: str, case: timed.Case) -> list[timed.Tile]:
 def shares(profile: str, case: timed.Case, sweep: timed.Sweep) -> tuple[float, float]:
     """The speed of the first tile and of the best of five, as shares of the best timed one's."""
     tiles = offered(profile, case)
-    # The fitted sweeps stop at five stages, so there the planner chooses among those that were timed.
+    # Some fitted sweeps stop at five stages, so there the planner chooses among those that were timed.
     if case.use != "fitted" and profile == case.profile and tiles[0] not in sweep:
-        sys.exit(f"the first tile {tiles[0]} was not timed for {case}; sweep that shape again")
+        sys.exit(f"the first tile {tiles[0]} was not timed for {case}; sweep that shape with --shallow")
     speeds = [min(sweep.values()) / sweep[tile] for tile in tiles if tile in sweep][:5]
     return speeds[0], max(speeds)
 

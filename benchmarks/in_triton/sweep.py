@@ -1,7 +1,8 @@
 """Times every tile of the Triton kernels on a real GPU, and checks each one's result.
 
-Usage: python3 benchmarks/in_triton/sweep.py FOLDER KIND:AxBxC...
+Usage: python3 benchmarks/in_triton/sweep.py [--shallow] FOLDER KIND:AxBxC...
 Needs PyTorch and Triton. It appends to the tables in FOLDER after each shape, and `tiles.py` scores them.
+--shallow also times a linear layer's tiles with two stages or little depth, which seldom come first.
 
 | KIND | Sizes | Kernel |
 |---|---|---|
@@ -10,9 +11,9 @@ Needs PyTorch and Triton. It appends to the tables in FOLDER after each shape, a
 | attention, causal | HEADSxSEQxHEAD_DIM | A forward pass; 256 divides SEQ |
 """
 
+import argparse
 import itertools
 import multiprocessing
-import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -29,7 +30,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 TYPES = {"gemm": torch.half, "attention": torch.half, "fp8": torch.float8_e4m3fn, "tf32": torch.float32}
 # Hopper's limit. Triton refuses a larger tile only after compiling it.
 MOST_SHARED_BYTES = 232448
-# Of k, in all stages together. No tile with less, or with two stages, was the fastest on any fitted linear layer.
+# Of k, in all stages together. A cold tile with less, or with two stages, is shallow.
 LEAST_COLD_DEPTH_BYTES = 320
 # A tile whose first timings are this many times the best so far is not timed again.
 HOPELESS = 1.5
@@ -49,8 +50,8 @@ def is_attention(kind: str) -> bool:
     return kind in ("attention", "causal")
 
 
-def tiles(kind: str, head_dim: int) -> Iterator[Tile]:
-    """What the planners offer on Hopper, without tiles too shallow for cold weights."""
+def tiles(kind: str, head_dim: int, takes_shallow: bool) -> Iterator[Tile]:
+    """What the planners offer on Hopper."""
     if is_attention(kind):
         for m, n, stages, warps in itertools.product((32, 64, 128, 256), (16, 32, 64, 128), (2, 3, 4), (4, 8)):
             if m * (head_dim + n) // (32 * warps) <= 224:
@@ -61,7 +62,8 @@ def tiles(kind: str, head_dim: int) -> Iterator[Tile]:
     for m, n, k_bytes, stages, warps in grid:
         fits = (m + n) * k_bytes * (stages - (m < 64)) <= MOST_SHARED_BYTES
         is_shallow = kind != "gemm" and (stages == 2 or k_bytes * stages < LEAST_COLD_DEPTH_BYTES)
-        if fits and not is_shallow and m * n // (32 * warps) <= 128 and (warps == 4 or m * n >= 64 * 128):
+        is_wanted = takes_shallow or not is_shallow
+        if fits and is_wanted and m * n // (32 * warps) <= 128 and (warps == 4 or m * n >= 64 * 128):
             yield m, n, k_bytes // size, stages, warps
 
 
@@ -136,14 +138,14 @@ def append(folder: Path, kind: str, rows: list[list[object]]) -> None:
         table.writelines("\t".join(map(str, line)) + "\n" for line in lines)
 
 
-def main(folder: Path, arguments: list[str]) -> None:
+def main(folder: Path, arguments: list[str], takes_shallow: bool) -> None:
     start = time.time()
     cases = [(kind, tuple(map(int, shape.split("x")))) for kind, shape in (case.split(":") for case in arguments)]
     families = [(kind, shape[2] if is_attention(kind) else 0) for kind, shape in cases]
     workers = min(multiprocessing.cpu_count(), MOST_WORKERS)
     with multiprocessing.get_context("spawn").Pool(workers) as pool:
         jobs = {
-            family: pool.map_async(build, [(family[0], tile) for tile in tiles(*family)], 1)
+            family: pool.map_async(build, [(family[0], tile) for tile in tiles(*family, takes_shallow)], 1)
             for family in dict.fromkeys(families)
         }
         # Nothing is timed before the last kernel is built, since building launches it.
@@ -159,4 +161,9 @@ def main(folder: Path, arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--shallow", action="store_true")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cases", nargs="+")
+    options = parser.parse_args()
+    main(options.folder, options.cases, options.shallow)
