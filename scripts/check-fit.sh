@@ -34,7 +34,7 @@ example() {
     --shared-bytes "$(define TILE_SHARED_BYTES)" --min-blocks "$(define TILE_BLOCKS_PER_SM)"
 }
 
-for profile in jetson-nano xavier-nx t4 a100-80gb orin rtx-4090 h100-sxm rtx-5090; do
+for profile in jetson-nano xavier-nx t4 a100-80gb orin rtx-4090 h100-sxm rtx-5090 gb10; do
   example $profile matmul gemm
   example $profile matmul gemm --shared opt-in
   example $profile transpose transpose

@@ -78,7 +78,8 @@ matmul(const float* a, const float* b, float* c, int rows, int columns, int dept
   for (int step = 0; step < STAGES - 1; ++step) fill(step);
 
   Floats<RUN> sums[THREAD_M][THREAD_N / RUN] = {};
-  for (int step = 0; step < steps; ++step) {
+  // The same as `step < steps`, with which tiles that are held to 128 registers spill on some GPUs.
+  for (int step = 0; step * K < depth; ++step) {
     await_copies<(STAGES > 1 ? STAGES - 2 : 0)>();
     fill(step + STAGES - 1);
     if (STAGES == 1) await_copies<0>();
