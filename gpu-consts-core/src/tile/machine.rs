@@ -208,6 +208,11 @@ impl Machine {
         }
     }
 
+    /// Whether `units` multiply this element only after widening it.
+    pub const fn widens_operands(&self, units: Units) -> bool {
+        self.warps_widen && matches!(units, Units::Warps)
+    }
+
     /// The rows that share one read of the other operand from shared memory.
     pub const fn rows_per_read(&self, tile: &Tile) -> f64 {
         match (self.units(tile.m, tile.warps), self.warp_group_rows) {

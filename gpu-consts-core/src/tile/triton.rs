@@ -47,8 +47,7 @@ pub(super) const fn builds(machine: &Machine, tile: &Tile, depth: usize) -> bool
 /// The barriers of a matrix product: one for each buffer that TMA fills, and those of tensor memory.
 pub(super) const fn barrier_bytes(machine: &Machine, tile: &Tile, units: Units) -> usize {
     let arrivals = if machine.uses_tma { tile.stages * BARRIER_BYTES } else { 0 };
-    let waits_for_each_operand =
-        tile.triton_stages == 1 || (machine.warps_widen && matches!(units, Units::Warps));
+    let waits_for_each_operand = tile.triton_stages == 1 || machine.widens_operands(units);
     let second_operand =
         if waits_for_each_operand { round_up(arrivals, BARRIER_ALIGNMENT_BYTES) } else { 0 };
     match units {
@@ -59,10 +58,15 @@ pub(super) const fn barrier_bytes(machine: &Machine, tile: &Tile, units: Units) 
     }
 }
 
+/// One row of a matrix product's result, as it is stored.
+pub(super) const fn result_row_bytes(machine: &Machine, tile: &Tile) -> usize {
+    tile.n * max(machine.element_bytes, LEAST_RESULT_BYTES)
+}
+
 /// All of a matrix product's shared memory, from that of its loop in `tile`. The result leaves
 /// through shared memory too, mostly in the place of the buffers.
 pub(super) const fn gemm_bytes(machine: &Machine, tile: &Tile, units: Units) -> usize {
-    let result_bytes = tile.m * tile.n * max(machine.element_bytes, LEAST_RESULT_BYTES);
+    let result_bytes = tile.m * result_row_bytes(machine, tile);
     // Sums that need no conversion are put down for TMA while the buffers are still held.
     let stores_sums = machine.element_bytes >= REGISTER_BYTES;
     if machine.uses_tma && stores_sums && !matches!(units, Units::TensorMemory) {

@@ -1,11 +1,11 @@
 //! The time of a matrix product. docs/tiles.md gives it as equations.
 
-use crate::math::{max, min};
-use crate::tile::Tile;
+use crate::math::min;
 use crate::tile::kernel::Problem;
 use crate::tile::layout::{GROUP_WARPS, MMA_DEPTH_BYTES, MMA_ROWS, VECTOR_BYTES};
 use crate::tile::machine::{Machine, SM_PORT_BYTES_PER_CYCLE, TENSOR_MEMORY_LANES, Units};
 use crate::tile::waves::{BlockCost, Waves, overlap};
+use crate::tile::{Tile, triton};
 use crate::{Element, Math};
 
 /// The depth of one `mma` on 16-bit data.
@@ -90,7 +90,7 @@ const fn b_runs_along_k(machine: &Machine) -> bool {
 /// The warp-group instructions of a step that ptxas makes wait for the one before (its warning
 /// C7515). It does so in Triton's linear layers, where two groups share a wide result.
 const fn serialised_instructions(machine: &Machine, tile: &Tile, units: Units) -> f64 {
-    let row_bytes = tile.n * max(machine.element_bytes, Element::F16.bytes());
+    let row_bytes = triton::result_row_bytes(machine, tile);
     let is_wide = if machine.uses_tma {
         row_bytes >= LEAST_SERIALISED_TMA_ROW_BYTES
     } else {
@@ -221,7 +221,7 @@ const fn arithmetic_and_reads(
             (1.0 + busy_slots * (other_slots / (thread_m * thread_n * k) + stalls), reads)
         }
     };
-    let widens = machine.warps_widen && matches!(units, Units::Warps);
+    let widens = machine.widens_operands(units);
     let widening_cycles =
         if widens { elements_read * k / fitted.widened_elements_per_cycle } else { 0.0 };
     let arithmetic = slowdown * m * n * k / machine.multiply_adds_per_cycle + widening_cycles;
