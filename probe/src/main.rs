@@ -11,6 +11,7 @@ mod import;
 mod interpret;
 mod interrupt;
 mod measure;
+mod observe;
 mod output;
 mod plan_options;
 mod profiles;

@@ -12,7 +12,7 @@ mod finals;
 mod hash;
 mod ledger;
 mod outcome;
-mod process;
+pub mod process;
 mod progress;
 mod rules;
 mod search;

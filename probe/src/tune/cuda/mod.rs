@@ -3,7 +3,7 @@
 
 mod bench;
 mod compile;
-mod element;
+pub mod element;
 mod gpu;
 mod npy;
 mod plan;
