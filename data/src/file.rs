@@ -5,7 +5,7 @@ use gpu_consts_core::{ComputeCapability, Field};
 use std::collections::BTreeMap;
 
 /// The newest format that this release reads.
-pub const FORMAT: u64 = 3;
+pub const FORMAT: u64 = 4;
 
 /// A profile file, with its values grouped by origin.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,12 +58,33 @@ pub struct Winner {
     pub fingerprint: String,
     /// Of `require` alone, which tells whether a stale winner is still allowed.
     pub require_fingerprint: String,
+    /// The user's files that the tuning read. Empty if those are only the spec's sources.
+    pub files: Vec<ListedFile>,
     /// When and how it was timed.
     pub conditions: Conditions,
     /// What compiled it, unless a command did.
     pub compiler: Option<String>,
     /// If its spec has the key `winners`.
     pub by_size: Option<BySize>,
+}
+
+/// A file whose change makes a winner stale.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedFile {
+    /// From the spec's folder, with `/` between its parts.
+    pub path: String,
+    /// Of its contents when the winner was tuned.
+    pub hash: String,
+}
+
+impl Winner {
+    /// The oldest format that has all its keys.
+    fn format(&self) -> u64 {
+        if !self.files.is_empty() {
+            return 4;
+        }
+        if self.by_size.is_some() { 3 } else { 2 }
+    }
 }
 
 /// Several winners, and the sizes that each is for.
@@ -147,10 +168,8 @@ impl ProfileFile {
 
     /// The oldest format that holds all of this, so that as many releases as possible read it.
     pub fn format(&self) -> u64 {
-        if self.tuned.values().any(|winner| winner.by_size.is_some()) {
-            return 3;
-        }
-        if self.kept.is_empty() && self.tuned.is_empty() { 1 } else { 2 }
+        let without_winners = if self.kept.is_empty() { 1 } else { 2 };
+        self.tuned.values().map(Winner::format).fold(without_winners, u64::max)
     }
 
     /// When and how `field` was measured.

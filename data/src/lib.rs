@@ -31,7 +31,7 @@ pub use constants::{Constant, InC, Owner, Scalar, constants, specific_target, ti
 pub use doubts::doubts;
 pub use error::{Fault, LoadError};
 pub use file::{
-    BySize, Conditions, FORMAT, Measurement, ProfileFile, Published, TimedSize, Winner,
+    BySize, Conditions, FORMAT, ListedFile, Measurement, ProfileFile, Published, TimedSize, Winner,
 };
 pub use fleet::{Fleet, FleetTile, PlanError, common_profile, row_tiles};
 #[cfg(feature = "decode")]

@@ -43,6 +43,7 @@ pub fn schema() -> Value {
                     "compiler": text(),
                     "fingerprint": text(),
                     "require_fingerprint": text(),
+                    "files": list(closed(json!({"path": text(), "hash": text()}), &["path", "hash"])),
                 }),
                 &["best", "micros", "default_micros", "fingerprint", "require_fingerprint"],
             ),

@@ -25,6 +25,7 @@ mod harness;
 mod importing;
 #[cfg(target_os = "linux")]
 mod jetsons;
+mod listed_files;
 mod loading;
 mod promises;
 #[cfg(target_os = "linux")]

@@ -37,7 +37,7 @@ impl Reader<'_> {
         Some(BySize { winners: stored, rule: branches, times })
     }
 
-    fn each<T>(
+    pub(super) fn each<T>(
         &mut self,
         list: Entry<'_>,
         read: impl Fn(&mut Self, Entry<'_>) -> Option<T>,

@@ -3,10 +3,10 @@
 use super::Reader;
 use super::by_size::FIX;
 use super::values::{Entry, entries};
-use crate::Winner;
 use crate::spec::is_kernel_name;
+use crate::{ListedFile, Winner};
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "best",
     "micros",
     "default_micros",
@@ -17,6 +17,7 @@ const KEYS: [&str; 10] = [
     "winners",
     "rule",
     "times",
+    "files",
 ];
 
 impl Reader<'_> {
@@ -46,6 +47,7 @@ impl Reader<'_> {
             winners,
             rule,
             times,
+            files,
         ] = parts
         else {
             let missing = KEYS[parts.iter().position(Option::is_none)?];
@@ -61,9 +63,14 @@ impl Reader<'_> {
                     .refuse(entry, &format!("needs both `winners` and `rule`, or neither; {FIX}"));
             }
         };
+        let files = match files {
+            Some(files) => self.each(files, Self::listed_file)?,
+            None => Vec::new(),
+        };
         Some(Winner {
             best,
             by_size,
+            files,
             micros: self.faults.positive(micros)?,
             default_micros: self.faults.positive(default_micros)?,
             fingerprint: self.faults.text(fingerprint)?,
@@ -71,5 +78,20 @@ impl Reader<'_> {
             conditions: conditions.and_then(|entry| self.conditions(entry)).unwrap_or_default(),
             compiler: compiler.and_then(|entry| self.faults.text(entry)),
         })
+    }
+
+    fn listed_file(&mut self, entry: Entry<'_>) -> Option<ListedFile> {
+        let table = self.faults.table(entry, "{ path = \"op.cuh\", hash = \"...\" }")?;
+        let [Some(path), Some(hash)] = self.parts(entry, table, ["path", "hash"]) else {
+            return self
+                .faults
+                .refuse(entry, &format!("has a line without `path` or `hash`; {FIX}"));
+        };
+        let file = ListedFile { path: self.faults.text(path)?, hash: self.faults.text(hash)? };
+        // A build script prints the path, and cargo would take a further line for an instruction.
+        if file.path.contains(char::is_control) {
+            return self.faults.refuse(path, &format!("has a control character; {FIX}"));
+        }
+        Some(file)
     }
 }

@@ -2,13 +2,16 @@
 //! stale, so the tests pin it.
 
 use super::{Line, Spec};
-use crate::read_limited;
+use crate::{ListedFile, read_limited};
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
 /// The largest source that is read.
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
+/// The largest file that a winner lists. Each build reads it, and git's hosts refuse larger ones.
+const MAX_LISTED_BYTES: u64 = 128 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 impl Spec {
@@ -19,22 +22,11 @@ impl Spec {
     /// With the spec's line, if the file cannot be read.
     pub fn read_source(&self, source: &Line) -> Result<Vec<u8>, String> {
         let path = self.folder().join(&source.text);
-        // Opening a pipe would wait for ever.
-        let bytes = if path.exists() && !path.is_file() {
-            Err(io::Error::other("it is no regular file"))
-        } else {
-            File::open(&path).and_then(|file| read_limited(file, MAX_SOURCE_BYTES))
-        };
-        let bytes = bytes.map_err(|error| {
+        let bytes = read_regular(&path, MAX_SOURCE_BYTES).map_err(|error| {
             let fix = "name a file, from the spec's folder";
             self.at(source, format!("cannot read {}: {error}; {fix}", path.display()))
         })?;
-        let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
-        let text = [text.trim_ascii_end(), b"\n"].concat();
-        let lines = text.split(|&byte| byte == b'\n');
-        let lines: Vec<&[u8]> =
-            lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
-        Ok(lines.join(&b'\n'))
+        Ok(plain_text(&bytes))
     }
 
     /// The contents of all its sources, in their order.
@@ -54,12 +46,51 @@ impl Spec {
         hash([self.canonical.as_bytes()].into_iter().chain(contents.iter().map(Vec::as_slice)))
     }
 
+    /// What has become of the first of a winner's `files` that is not as it was tuned.
+    pub(super) fn changed_file(&self, files: &[ListedFile]) -> Option<String> {
+        files.iter().find_map(|ListedFile { path, hash }| {
+            match file_hash(&self.folder().join(path)) {
+                Ok(now) if now == *hash => None,
+                Ok(_) => Some(format!("`{path}` has changed")),
+                Err(error) => Some(format!("`{path}` cannot be read: {error}")),
+            }
+        })
+    }
+
     /// Of `require` alone, whatever its spaces.
     pub fn require_fingerprint(&self) -> String {
         let rules: Vec<String> =
             self.require.iter().map(|rule| rule.text.split_whitespace().collect()).collect();
         hash(rules.iter().map(String::as_bytes))
     }
+}
+
+/// What a winner lists of the file at `path`. That of a text is the same in a checkout on Windows.
+///
+/// # Errors
+/// If the file cannot be read, or is too large.
+pub fn file_hash(path: &Path) -> io::Result<String> {
+    let bytes = read_regular(path, MAX_LISTED_BYTES)?;
+    // Git tells text from data in the same way.
+    let is_text = !bytes.contains(&0);
+    let contents = if is_text { plain_text(&bytes) } else { bytes };
+    Ok(hash([contents.as_slice()].into_iter()))
+}
+
+fn read_regular(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    // Opening a pipe would wait for ever.
+    if path.exists() && !path.is_file() {
+        return Err(io::Error::other("it is no regular file"));
+    }
+    read_limited(File::open(path)?, max_bytes)
+}
+
+fn plain_text(bytes: &[u8]) -> Vec<u8> {
+    let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+    let text = [text.trim_ascii_end(), b"\n"].concat();
+    let lines = text.split(|&byte| byte == b'\n');
+    let lines: Vec<&[u8]> = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
+    lines.join(&b'\n')
 }
 
 /// The values of `table`, the same however they are spelled and ordered.

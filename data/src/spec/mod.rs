@@ -11,6 +11,7 @@ pub use by_size::Choice;
 pub use cuda::{Compiler, Cuda, Launch};
 pub use doubts::Doubt;
 pub(crate) use fingerprint::canonical;
+pub use fingerprint::file_hash;
 pub use tuning::{Staleness, Tuning};
 
 use crate::parse::parse_spec;

@@ -36,6 +36,8 @@ pub enum Staleness {
     Missing,
     /// The spec or a source is not what was tuned.
     Changed,
+    /// This has happened to a file that the winner lists.
+    File(String),
     /// A source cannot be read, for this reason.
     Unreadable(String),
 }
@@ -117,7 +119,11 @@ impl Tuning {
             (Some(winner), Ok(contents)) => {
                 let is_current =
                     choice.is_some() && winner.fingerprint == spec.fingerprint(&contents);
-                (!is_current).then_some(Staleness::Changed)
+                match spec.changed_file(&winner.files) {
+                    Some(change) => Some(Staleness::File(change)),
+                    None if is_current => None,
+                    None => Some(Staleness::Changed),
+                }
             }
         };
         let origin = match (&staleness, &choice) {
@@ -142,8 +148,9 @@ impl Tuning {
             }));
         }
         let mut inputs = Vec::new();
-        for source in &spec.sources {
-            let path = spec.folder().join(&source.text);
+        let listed = winner.iter().flat_map(|winner| &winner.files).map(|file| &file.path);
+        for name in spec.sources.iter().map(|source| &source.text).chain(listed) {
+            let path = spec.folder().join(name);
             if path.is_file() {
                 inputs.push(path);
             }
@@ -194,6 +201,7 @@ impl fmt::Display for Staleness {
             Staleness::Changed => {
                 formatter.write_str("the winner is stale, as the spec or a source has changed")
             }
+            Staleness::File(change) => write!(formatter, "the winner is stale, as {change}"),
             Staleness::Unreadable(reason) => write!(formatter, "the winner is stale: {reason}"),
         }
     }

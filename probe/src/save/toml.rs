@@ -3,7 +3,9 @@
 
 use anyhow::{Context, Result};
 use gpu_consts::Field;
-use gpu_consts_data::{Branch, Conditions, Measurement, ProfileFile, Scalar, TimedSize, Winner};
+use gpu_consts_data::{
+    Branch, Conditions, ListedFile, Measurement, ProfileFile, Scalar, TimedSize, Winner,
+};
 use std::collections::BTreeMap;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
@@ -217,6 +219,9 @@ fn winner(winner: &Winner) -> Vec<(String, Value)> {
             ("default_micros", (*default_micros).into()),
         ])
     };
+    let listed = |ListedFile { path, hash }: &ListedFile| {
+        inline([("path", path.into()), ("hash", hash.into())])
+    };
     let by_size = winner.by_size.as_ref();
     present(vec![
         ("best", Some(parameters(&winner.best))),
@@ -228,6 +233,7 @@ fn winner(winner: &Winner) -> Vec<(String, Value)> {
         ("compiler", winner.compiler.as_ref().map(Value::from)),
         ("fingerprint", Some((&winner.fingerprint).into())),
         ("require_fingerprint", Some((&winner.require_fingerprint).into())),
+        ("files", (!winner.files.is_empty()).then(|| one_a_line(winner.files.iter().map(listed)))),
         ("times", by_size.map(|stored| one_a_line(stored.times.iter().map(timed)))),
     ])
 }

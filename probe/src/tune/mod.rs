@@ -147,6 +147,7 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
         default_micros: verdict.default_micros,
         fingerprint,
         require_fingerprint: spec.require_fingerprint(),
+        files: Vec::new(),
         conditions: target.conditions(),
         compiler: compiler.map(|compiler| compiler.to_string()),
     };
