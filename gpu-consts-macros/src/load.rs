@@ -4,6 +4,7 @@ use crate::arguments::{Arguments, Placed, Texts};
 use crate::cursor::Text;
 use crate::error::{Error, Result};
 use gpu_consts_core::tile::Cause;
+use gpu_consts_data::spec::TRIAL_VARIABLE;
 use gpu_consts_data::{Assembly, AssemblyError, LoadError, Lookup, ProfileFile, builtin, in_crate};
 use proc_macro::Span;
 use std::borrow::Cow;
@@ -15,7 +16,7 @@ pub struct Loaded {
     /// The one profile, or the members of `all`.
     pub files: Vec<ProfileFile>,
     pub assembly: Assembly,
-    /// Items that make cargo rebuild when a file or the variable changes.
+    /// Items that make cargo rebuild when a file or a variable changes.
     pub watches: String,
 }
 
@@ -51,9 +52,10 @@ pub fn load(arguments: &Arguments) -> Result<Loaded> {
     assembly.warnings().for_each(|warning| eprintln!("warning: {warning}"));
 
     let mut watches = String::new();
-    if let Some(Text { value, .. }) = &arguments.env {
+    let trial = (!specs.is_empty()).then_some(TRIAL_VARIABLE);
+    for variable in arguments.env.iter().map(|variable| &*variable.value).chain(trial) {
         watches +=
-            &format!("const _: ::core::option::Option<&str> = ::core::option_env!({value:?});");
+            &format!("const _: ::core::option::Option<&str> = ::core::option_env!({variable:?});");
     }
     let profile_paths = lookups.iter().filter_map(|(lookup, _)| match lookup {
         Lookup::File(path) => Some(path),

@@ -14,7 +14,7 @@
 use crate::tile::{Kernel, Request};
 use crate::{ARCHITECTURES, Profile};
 use gpu_consts_data::render::{DEFAULT_PREFIX, c};
-use gpu_consts_data::spec::Tuning;
+use gpu_consts_data::spec::{TRIAL_VARIABLE, Tuning};
 use gpu_consts_data::{
     Assembly, Constant, InC, Lookup, Owner, ProfileFile, Scalar, common_profile, decode,
     did_you_mean, in_crate, is_identifier, specific_target,
@@ -117,6 +117,9 @@ impl Config {
         };
         let request = self.request.unwrap_or(default);
         let assembly = Assembly::new(&files, &request, &self.specs, decode).map_err(Error::new)?;
+        if !self.specs.is_empty() {
+            println!("cargo::rerun-if-env-changed={TRIAL_VARIABLE}");
+        }
         for input in assembly.tunings.iter().flat_map(|tuning| &tuning.inputs) {
             println!("cargo::rerun-if-changed={}", input.display());
         }

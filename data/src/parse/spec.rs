@@ -6,8 +6,8 @@ use super::values::{Entry, entries};
 use crate::Fault;
 use crate::did_you_mean;
 use crate::spec::{
-    COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line, MOST_WINNERS, Spec,
-    canonical, is_key,
+    BUILD_KEYS, Build, COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line, MOST_WINNERS, PROGRAM_KEYS, Program, Spec,
+    canonical, is_key, is_program_key,
 };
 use std::path::Path;
 use toml::de::{DeTable, DeValue};
@@ -21,11 +21,14 @@ pub(crate) fn parse_spec(name: &str, path: &Path, text: &str) -> Result<Spec, Ve
     if faults.is_empty() {
         faults.check_form(document);
         faults.check_beside_capture(document);
+        faults.check_beside_program(document);
     }
     let mut spec = Spec {
         name: name.to_owned(),
         path: path.to_owned(),
-        form: Form::Command(Vec::new()),
+        form: Form::Program,
+        build: Build::default(),
+        program: None,
         sources: Vec::new(),
         require: Vec::new(),
         sizes: Vec::new(),
@@ -35,8 +38,10 @@ pub(crate) fn parse_spec(name: &str, path: &Path, text: &str) -> Result<Spec, Ve
         canonical: canonical(document),
     };
     let (mut cuda, mut launch) = (Cuda::default(), faults.blank_launch(name, 0));
+    let mut program = Program::default();
     for entry in entries(document) {
         match entry.key {
+            key if is_program_key(key) => faults.read_program_key(entry, &mut spec, &mut program),
             key if is_launch_key(key) => faults.read_launch_key(entry, &mut launch),
             key if COMMON_KEYS.contains(&key) || key == "source" => {
                 faults.read_key(entry, &mut spec)
@@ -48,12 +53,16 @@ pub(crate) fn parse_spec(name: &str, path: &Path, text: &str) -> Result<Spec, Ve
     if cuda.launches.is_empty() {
         cuda.launches.push(launch);
     }
-    if !document.contains_key("command") {
+    if document.contains_key("program") {
+        spec.program = Some(Program { tolerance: cuda.tolerance, ..program });
+    }
+    if document.contains_key("source") {
         spec.form = Form::Cuda(cuda);
     }
     if faults.is_empty() {
         faults.check_macros(&spec);
         faults.check_generated_names(&spec);
+        faults.check_program(&spec, document);
     }
     faults.finish().map(|()| spec)
 }
@@ -66,18 +75,23 @@ impl Faults<'_> {
         if !document.contains_key("space") {
             missing("[space]", "that table, with a line like `THREADS = [128, 256]`");
         }
+        let is_for_cuda = |key: &str| is_key(key) && !COMMON_KEYS.contains(&key);
         if document.contains_key("command") {
-            let is_for_cuda = |key: &str| is_key(key) && !COMMON_KEYS.contains(&key);
             for entry in entries(document).filter(|entry| is_for_cuda(entry.key)) {
                 self.complain(
                     entry,
                     "is for CUDA C, and has no meaning beside `command`; remove one",
                 );
             }
+        } else if !document.contains_key("source") && document.contains_key("program") {
+            let is_unread = |entry: &Entry<'_>| is_for_cuda(entry.key) && entry.key != "tolerance";
+            for entry in entries(document).filter(is_unread) {
+                self.complain(entry, "is for a kernel that is searched alone; add its `source`, or remove it");
+            }
         } else if !document.contains_key("source") {
             missing(
                 "source",
-                "`source = \"kernel.cu\"`, or `command = [\"python3\", \"bench.py\"]`",
+                "`source = \"kernel.cu\"`, `program = [\"./main\"]`, or `command = [\"python3\", \"bench.py\"]`",
             );
         } else if document.contains_key("launch") {
             for entry in entries(document).filter(|entry| is_launch_key(entry.key)) {
@@ -91,10 +105,7 @@ impl Faults<'_> {
     // `None` means that a fault was noted and the entry is skipped.
     fn read_key(&mut self, entry: Entry<'_>, spec: &mut Spec) -> Option<()> {
         match entry.key {
-            "command" => match self.texts(entry, "[\"python3\", \"bench.py\"]")? {
-                words if words.is_empty() => return self.refuse(entry, "must name a program"),
-                words => spec.form = Form::Command(words),
-            },
+            "command" => spec.form = Form::Command(self.command(entry, "[\"python3\", \"bench.py\"]")?),
             "source" => spec.sources.insert(0, self.line(entry)?),
             "sources" => spec.sources.extend(self.lines(entry, "[\"common.cuh\"]")?),
             "require" => spec.require = self.lines(entry, "[\"A * B <= 1024\"]")?,
@@ -115,12 +126,13 @@ impl Faults<'_> {
     }
 
     pub(super) fn unknown_key<T>(&mut self, entry: Entry<'_>) -> Option<T> {
-        let known = [&COMMON_KEYS[..], &CUDA_KEYS, &LAUNCH_KEYS].concat();
+        let known = [&COMMON_KEYS[..], &CUDA_KEYS, &LAUNCH_KEYS, &BUILD_KEYS, &PROGRAM_KEYS].concat();
         let advice = match did_you_mean(entry.key, &known) {
             _ if entry.key.starts_with("cooperative") => {
                 "; cooperative launches are not supported, so tune this kernel through `command`"
                     .to_owned()
             }
+            _ if is_program_key(entry.key) => return self.refuse_misplaced(entry),
             _ if entry.key == "when" => "; it belongs in a [[launch]]".to_owned(),
             suggestion if suggestion.is_empty() => format!("; use one of {}", known.join(", ")),
             suggestion => suggestion,

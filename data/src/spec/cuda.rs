@@ -93,11 +93,11 @@ impl Cuda {
 }
 
 impl Spec {
-    /// The part for CUDA C, unless it has a `command`.
+    /// The part for CUDA C, if it has a `source`.
     pub fn cuda(&self) -> Option<&Cuda> {
         match &self.form {
             Form::Cuda(cuda) => Some(cuda),
-            Form::Command(_) => None,
+            Form::Command(_) | Form::Program => None,
         }
     }
 

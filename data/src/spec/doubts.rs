@@ -3,7 +3,7 @@
 
 use super::words::{code_lines, mentions, words};
 use super::{
-    COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line, Parameter, Spec,
+    BUILD_KEYS, COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line, Parameter, Spec,
 };
 use crate::Scalar;
 use crate::render::DEFAULT_PREFIX;
@@ -36,8 +36,8 @@ impl Spec {
             doubts.extend(self.divided_float(line));
         }
         for size in &self.sizes {
-            // Only a command gets a size by its name.
-            let is_read = |name: &str| matches!(self.form, Form::Command(_)) && is_in_sources(name);
+            // Only a command or a program gets a size by its name.
+            let is_read = |name: &str| self.cuda().is_none() && is_in_sources(name);
             doubts.extend(self.misplaced_key(&size.name, size.line, size.values.len(), &is_read));
         }
         for parameter in &self.space {
@@ -117,6 +117,12 @@ impl Spec {
         if self.cuda().is_some() {
             keys.extend(CUDA_KEYS.iter().chain(&LAUNCH_KEYS));
         }
+        if self.cuda().is_none() {
+            keys.extend(BUILD_KEYS);
+        }
+        if self.program.is_some() {
+            keys.push("tolerance");
+        }
         let key = keys.iter().find(|&&key| key == name || is_misspelt(name, key))?;
         if self.uses(name) {
             return None;
@@ -141,8 +147,10 @@ impl Spec {
                     || is_in_texts(&cuda.options)
             }
             Form::Command(words) => is_in_texts(words),
+            Form::Program => false,
         };
-        is_in_form || self.expressions().iter().any(|line| mentions(&line.text, name))
+        let is_in_program = self.program.as_ref().is_some_and(|program| is_in_texts(&program.words));
+        is_in_form || is_in_program || is_in_texts(&self.build.words) || self.expressions().iter().any(|line| mentions(&line.text, name))
     }
 
     /// As a misspelt `require` below `[space]` gives.

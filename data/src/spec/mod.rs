@@ -4,6 +4,8 @@ mod by_size;
 mod cuda;
 mod doubts;
 mod fingerprint;
+mod program;
+mod trial;
 mod tuning;
 pub mod words;
 
@@ -12,6 +14,8 @@ pub use cuda::{Compiler, Cuda, Launch};
 pub use doubts::Doubt;
 pub(crate) use fingerprint::canonical;
 pub use fingerprint::file_hash;
+pub use program::{Build, DIR, HEADER, Program, Results, fill_braces, names_in_braces};
+pub use trial::{TRIAL_VARIABLE, TUNING_VARIABLE};
 pub use tuning::{Staleness, Tuning};
 
 use crate::parse::parse_spec;
@@ -41,13 +45,16 @@ pub(crate) const CUDA_KEYS: [&str; 12] = [
     "outputs",
     "replace",
 ];
+/// They go with `program` and with `command`.
+pub(crate) const BUILD_KEYS: [&str; 2] = ["build", HEADER];
+pub(crate) const PROGRAM_KEYS: [&str; 3] = ["program", "results", "expect"];
 /// They stand at the top, or in each `[[launch]]`.
 pub(crate) const LAUNCH_KEYS: [&str; 6] =
     ["kernel", "block", "grid", "cluster", "shared_bytes", "arguments"];
 /// Keys that a released spec may have as the name of a parameter, whatever its values.
-pub(crate) const LEGAL_AS_NAMES: [&str; 10] = [
+pub(crate) const LEGAL_AS_NAMES: [&str; 15] = [
     "winners", "compiler", "macros", "buffers", "globals", "launch", "cluster", "capture",
-    "outputs", "replace",
+    "outputs", "replace", "build", "header", "program", "results", "expect",
 ];
 
 /// A kernel to tune, and the values that its parameters may take.
@@ -59,6 +66,10 @@ pub struct Spec {
     pub path: PathBuf,
     /// How a configuration is timed.
     pub form: Form,
+    /// What builds `program` or `command`.
+    pub build: Build,
+    /// The user's own program. Beside a kernel in CUDA C, it has the last word.
+    pub program: Option<Program>,
     /// `source` and `sources`, from the spec's folder.
     pub sources: Vec<Line>,
     /// Conditions that a configuration must meet.
@@ -82,6 +93,8 @@ pub enum Form {
     Cuda(Cuda),
     /// This program, with its arguments, prints the time.
     Command(Vec<String>),
+    /// The kernels of [`Spec::program`] are timed as it runs.
+    Program,
 }
 
 /// A text of the spec, with its place for messages.
@@ -155,6 +168,11 @@ impl Spec {
         format!("{}:{number}: {message}", self.path.display())
     }
 
+    /// Whether it has `program`, `build` or `header`, and so takes names in braces.
+    pub fn is_built(&self) -> bool {
+        self.program.is_some() || !self.build.words.is_empty() || self.build.header.is_some()
+    }
+
     /// Every text that holds expressions.
     pub fn expressions(&self) -> Vec<&Line> {
         let mut lines: Vec<&Line> = self.require.iter().collect();
@@ -170,6 +188,11 @@ impl Spec {
     }
 }
 
+pub(crate) fn is_program_key(name: &str) -> bool {
+    BUILD_KEYS.contains(&name) || PROGRAM_KEYS.contains(&name)
+}
+
+/// Whether `name` is a key for a kernel in CUDA C, or for any spec.
 pub(crate) fn is_key(name: &str) -> bool {
     COMMON_KEYS.contains(&name) || CUDA_KEYS.contains(&name) || LAUNCH_KEYS.contains(&name)
 }
