@@ -2,9 +2,7 @@
 
 use super::faults::Faults;
 use super::values::{Entry, entries};
-use crate::spec::{
-    DIR, Form, HEADER, Program, Results, Spec, is_program_key, names_in_braces,
-};
+use crate::spec::{DIR, Form, HEADER, Program, Results, Spec, is_program_key, names_in_braces};
 use std::path::{Component, Path};
 use toml::de::DeTable;
 
@@ -116,7 +114,8 @@ impl Faults<'_> {
 fn braces_complaint(spec: &Spec, key: &str) -> Option<String> {
     let words = match (key, &spec.form, &spec.program) {
         ("build", ..) => {
-            let size = spec.sizes.iter().find(|size| names_in_braces(&spec.build.words, &size.name));
+            let size =
+                spec.sizes.iter().find(|size| names_in_braces(&spec.build.words, &size.name));
             return size.map(|size| {
                 format!(
                     "names the size `{}`, but one build serves all sizes; pass it to the program, or move it to [space]",

@@ -6,8 +6,8 @@ use super::values::{Entry, entries};
 use crate::Fault;
 use crate::did_you_mean;
 use crate::spec::{
-    BUILD_KEYS, Build, COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line, MOST_WINNERS, PROGRAM_KEYS, Program, Spec,
-    canonical, is_key, is_program_key,
+    BUILD_KEYS, Build, COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line,
+    MOST_WINNERS, PROGRAM_KEYS, Program, Spec, canonical, is_key, is_program_key,
 };
 use std::path::Path;
 use toml::de::{DeTable, DeValue};
@@ -86,7 +86,10 @@ impl Faults<'_> {
         } else if !document.contains_key("source") && document.contains_key("program") {
             let is_unread = |entry: &Entry<'_>| is_for_cuda(entry.key) && entry.key != "tolerance";
             for entry in entries(document).filter(is_unread) {
-                self.complain(entry, "is for a kernel that is searched alone; add its `source`, or remove it");
+                self.complain(
+                    entry,
+                    "is for a kernel that is searched alone; add its `source`, or remove it",
+                );
             }
         } else if !document.contains_key("source") {
             missing(
@@ -105,7 +108,9 @@ impl Faults<'_> {
     // `None` means that a fault was noted and the entry is skipped.
     fn read_key(&mut self, entry: Entry<'_>, spec: &mut Spec) -> Option<()> {
         match entry.key {
-            "command" => spec.form = Form::Command(self.command(entry, "[\"python3\", \"bench.py\"]")?),
+            "command" => {
+                spec.form = Form::Command(self.command(entry, "[\"python3\", \"bench.py\"]")?)
+            }
             "source" => spec.sources.insert(0, self.line(entry)?),
             "sources" => spec.sources.extend(self.lines(entry, "[\"common.cuh\"]")?),
             "require" => spec.require = self.lines(entry, "[\"A * B <= 1024\"]")?,
@@ -126,7 +131,8 @@ impl Faults<'_> {
     }
 
     pub(super) fn unknown_key<T>(&mut self, entry: Entry<'_>) -> Option<T> {
-        let known = [&COMMON_KEYS[..], &CUDA_KEYS, &LAUNCH_KEYS, &BUILD_KEYS, &PROGRAM_KEYS].concat();
+        let known =
+            [&COMMON_KEYS[..], &CUDA_KEYS, &LAUNCH_KEYS, &BUILD_KEYS, &PROGRAM_KEYS].concat();
         let advice = match did_you_mean(entry.key, &known) {
             _ if entry.key.starts_with("cooperative") => {
                 "; cooperative launches are not supported, so tune this kernel through `command`"

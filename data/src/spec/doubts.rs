@@ -3,7 +3,8 @@
 
 use super::words::{code_lines, mentions, words};
 use super::{
-    BUILD_KEYS, COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line, Parameter, Spec,
+    BUILD_KEYS, COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line, Parameter,
+    Spec,
 };
 use crate::Scalar;
 use crate::render::DEFAULT_PREFIX;
@@ -149,8 +150,12 @@ impl Spec {
             Form::Command(words) => is_in_texts(words),
             Form::Program => false,
         };
-        let is_in_program = self.program.as_ref().is_some_and(|program| is_in_texts(&program.words));
-        is_in_form || is_in_program || is_in_texts(&self.build.words) || self.expressions().iter().any(|line| mentions(&line.text, name))
+        let is_in_program =
+            self.program.as_ref().is_some_and(|program| is_in_texts(&program.words));
+        is_in_form
+            || is_in_program
+            || is_in_texts(&self.build.words)
+            || self.expressions().iter().any(|line| mentions(&line.text, name))
     }
 
     /// As a misspelt `require` below `[space]` gives.

@@ -128,7 +128,7 @@ fn sized(text: &str) -> String {
 }
 
 /// FNV-1a of 64 bits. It only has to notice an edit, and every kernel crate would build a library.
-fn hash<'a>(parts: impl Iterator<Item = &'a [u8]>) -> String {
+pub(super) fn hash<'a>(parts: impl Iterator<Item = &'a [u8]>) -> String {
     const OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
     const PRIME: u64 = 0x0100_0000_01b3;
     let mut state = OFFSET_BASIS;

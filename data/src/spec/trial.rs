@@ -45,7 +45,8 @@ impl Spec {
         let Some(tuning) = env::var_os(TUNING_VARIABLE) else { return };
         let file = File::options().append(true).create(true).open(self.receipts(tuning.as_ref()));
         // A build in a sandbox is right all the same. Only the summary knows less of it.
-        let _ = file.and_then(|mut file| file.write_all((self.trial_value(places) + "\n").as_bytes()));
+        let _ =
+            file.and_then(|mut file| file.write_all((self.trial_value(places) + "\n").as_bytes()));
     }
 
     /// Another spec of the same name, as in another crate, has another space.

@@ -101,8 +101,14 @@ impl Spec {
 }
 
 impl Tuning {
-    /// The winner of `file` if it can still be used, and else the default.
+    /// The winner of `file` if it can still be used, and else the default. In a build that
+    /// `probe tune` has started, it is the configuration on trial.
     pub fn new(spec: &Spec, file: &ProfileFile) -> Self {
+        Self::with_trial(spec, file, spec.on_trial())
+    }
+
+    /// As [`Tuning::new`], but a `trial` with these places is given as a current winner would be.
+    pub fn with_trial(spec: &Spec, file: &ProfileFile, trial: Option<Vec<usize>>) -> Self {
         let contents = spec.read_sources();
         let readable = contents.as_deref().unwrap_or_default();
         let warnings = spec.doubts(readable).iter().map(|doubt| doubt.message.clone()).collect();
@@ -126,12 +132,17 @@ impl Tuning {
                 }
             }
         };
+        let (staleness, choice) = match trial {
+            Some(places) => (None, Some(Choice::of_one(places))),
+            None => (staleness, choice),
+        };
         let origin = match (&staleness, &choice) {
             (None, _) => "tuned",
             (Some(_), Some(_)) => "tuned before the spec or a source changed",
             (Some(_), None) => "the default",
         };
         let Choice { places, rule } = choice.unwrap_or(Choice::of_one(vec![0; spec.space.len()]));
+        spec.leave_receipt(&places[0]);
         let constants = |places: &Vec<usize>| spec.constants(places, staleness.is_none(), origin);
         let mut parameters = constants(&places[0]);
         if spec.winners.is_some() {
