@@ -86,6 +86,7 @@ impl Assembly {
             .tunings
             .iter()
             .flat_map(|tuning| tuning.constants().iter().map(move |one| (tuning, one)))
+            .filter(|(_, constant)| constant.options.is_none())
         {
             let name = tuning.scope.clone() + &constant.name.to_uppercase();
             if names.contains(&name) {

@@ -2,7 +2,7 @@
 
 use gpu_consts_data::render::rust::{Item, expression};
 use gpu_consts_data::render::{DEFAULT_PREFIX, c, winners};
-use gpu_consts_data::spec::Tuning;
+use gpu_consts_data::spec::{Tuning, options};
 use gpu_consts_data::{Assembly, Branch, Constant, Owner, ProfileFile, Scalar, Winners};
 
 pub fn tunings(assembly: &Assembly) -> Item {
@@ -39,11 +39,13 @@ fn by_size(winners: &Winners, table: &[Constant]) -> String {
     format!("&[{list}], rule: &[{}]", winners.rule.iter().map(branch).collect::<String>())
 }
 
-/// The parameters in `table`, and its defines.
+/// The parameters in `table`, its defines and its options.
 fn configuration(table: &[Constant]) -> String {
     let parameters = table.iter().filter(|constant| constant.owner == Owner::Spec);
     let named = parameters.filter_map(|constant| Some((&constant.name, constant.value.as_ref()?)));
-    format!("({}, &{:?})", values(named), c::defines(table, DEFAULT_PREFIX))
+    let (defines, options) =
+        (c::defines(table, DEFAULT_PREFIX), options(table).unwrap_or_default());
+    format!("({}, &{defines:?}, &{options:?})", values(named))
 }
 
 pub fn constants(file: &ProfileFile) -> Item {

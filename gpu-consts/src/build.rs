@@ -14,7 +14,7 @@
 use crate::tile::{Kernel, Request};
 use crate::{ARCHITECTURES, Profile};
 use gpu_consts_data::render::{DEFAULT_PREFIX, c};
-use gpu_consts_data::spec::{TRIAL_VARIABLE, Tuning};
+use gpu_consts_data::spec::{TRIAL_VARIABLE, Tuning, options};
 use gpu_consts_data::{
     Assembly, Constant, InC, Lookup, Owner, ProfileFile, Scalar, common_profile, decode,
     did_you_mean, in_crate, is_identifier, specific_target,
@@ -205,6 +205,12 @@ impl Constants {
     /// `GPU_`-prefixed names, and those of tuned parameters, with their values, for `cc::Build::define`.
     pub fn defines(&self) -> Vec<(String, String)> {
         c::pairs(&self.table, DEFAULT_PREFIX)
+    }
+
+    /// `OPTIONS`: those of the spec's `options` that have a parameter, such as a winning
+    /// `--use_fast_math`. Of several specs, [`Constants::spec`] must choose one first.
+    pub fn options(&self) -> Vec<String> {
+        options(&self.table).unwrap_or_default().to_vec()
     }
 
     /// nvcc's flags for each member's machine code, and the newest one's PTX for later GPUs.

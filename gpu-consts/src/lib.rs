@@ -84,6 +84,8 @@ pub trait Gpu: __private::Sealed {
 
     /// The parameters of each kernel that `tuned` names.
     const TUNINGS: Tunings = Tunings(&[]);
+    /// With one spec in `tuned`, its `options` that have a parameter, with the value filled in.
+    const OPTIONS: &'static [&'static str] = &[];
     /// The profile's `[constants]`: `USER_UNROLL` is `G::CONSTANTS.get("unroll")`.
     const CONSTANTS: Values = Values(&[]);
     /// A few distinct tiles for the range of rows in `shape`, without a grid.

@@ -35,8 +35,8 @@ pub struct Tuning {
     pub rule: &'static [(&'static [usize], usize)],
 }
 
-/// The parameters and the defines.
-type Configuration = (Values, &'static [&'static str]);
+/// The parameters, the defines and the options.
+type Configuration = (Values, &'static [&'static str], &'static [&'static str]);
 
 impl Values {
     /// An integer from 0 up.
@@ -123,6 +123,12 @@ impl Tunings {
         self.find(kernel).best.1
     }
 
+    /// The `OPTIONS` of `kernel`: those of its spec's `options` that have a parameter.
+    #[track_caller]
+    pub const fn options(&self, kernel: &str) -> &'static [&'static str] {
+        self.find(kernel).best.2
+    }
+
     /// The `TUNED` of `kernel`: whether its parameters are a current winner.
     #[track_caller]
     pub const fn is_tuned(&self, kernel: &str) -> bool {
@@ -170,6 +176,12 @@ impl Tunings {
     #[track_caller]
     pub const fn winner_defines(&self, kernel: &str, index: usize) -> &'static [&'static str] {
         self.by_size(kernel).winners[index].1
+    }
+
+    /// As [`Tunings::options`], of the winner with this `index`.
+    #[track_caller]
+    pub const fn winner_options(&self, kernel: &str, index: usize) -> &'static [&'static str] {
+        self.by_size(kernel).winners[index].2
     }
 
     #[track_caller]

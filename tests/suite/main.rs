@@ -19,6 +19,7 @@ mod fit_clusters;
 mod fit_fuzz;
 mod fit_logs;
 mod fit_readers;
+mod flags;
 mod fleets;
 mod harness;
 #[cfg(target_os = "linux")]

@@ -75,6 +75,32 @@ fn cc_compiles_the_header_and_the_defines() {
 }
 
 #[test]
+#[ignore = "needs nvcc and g++"]
+fn nvcc_gets_each_text_as_it_stands_from_the_defines_and_the_flags() {
+    let text = "a b/c, (d); 'e' <é> & |?!#*";
+    let folder = Folder::new();
+    let launch = "source = \"k.cu\"\nblock = [1]\ngrid = [1]\narguments = []\n";
+    for name in ["k", "other"] {
+        folder.write(&format!("{name}.tune.toml"), format!("{launch}[space]\nTEXT = \"{text}\"\n"));
+    }
+    folder.write("k.cu", "text: TEXT\nname: GPU_DEVICE_NAME\n");
+    let preprocessed = |options: Vec<&str>| {
+        let mut nvcc = folder.command(std::env::var("NVCC").unwrap_or("nvcc".to_owned()));
+        run(nvcc.args(["-E", "k.cu"]).args(options)).is(0, &[&format!("text: \"{text}\"")])
+    };
+    for language in ["flags", "defines"] {
+        let lines =
+            folder.probe(&format!("emit h200 --tuned k.tune.toml --lang {language}")).stdout;
+        preprocessed(lines.lines().collect());
+    }
+    let json =
+        folder.probe("emit h200 --tuned k.tune.toml --tuned other.tune.toml --lang json").json();
+    let defines = json["TUNINGS"]["k"]["DEFINES"].as_array().unwrap();
+    preprocessed(defines.iter().map(|define| define.as_str().unwrap()).collect())
+        .is(0, &["name: \"NVIDIA H200\""]);
+}
+
+#[test]
 #[ignore = "needs CMake"]
 fn cmake_runs_the_script() {
     let folder = emitted("cmake", "gpu.cmake");

@@ -49,6 +49,8 @@ pub struct Constant {
     pub rows: Option<RowTiles>,
     /// What `WINNERS` has in place of a value.
     pub winners: Option<Winners>,
+    /// What `OPTIONS` has in place of a value.
+    pub options: Option<Vec<String>>,
     /// How C gets it.
     pub in_c: InC,
 }
@@ -130,6 +132,7 @@ impl Constant {
             safe: None,
             rows: None,
             winners: None,
+            options: None,
             in_c: InC::Define,
         }
     }
@@ -298,6 +301,7 @@ fn field_constant(file: &ProfileFile, field: Field) -> Constant {
         safe: if let Role::Limit(safe) = field.row().role { Some(safe) } else { None },
         rows: None,
         winners: None,
+        options: None,
         in_c: InC::Define,
     }
 }

@@ -100,6 +100,7 @@ impl Faults<'_> {
                     return self.refuse(entry, complaint);
                 }
             },
+            "options" if entry.value.is_str() => cuda.options = vec![self.text(entry)?],
             "options" => cuda.options = self.texts(entry, "[\"--use_fast_math\"]")?,
             "macros" => cuda.macros = self.lines(entry, "[\"UNROLL\"]"),
             "tolerance" => cuda.tolerance = self.not_negative(entry),

@@ -5,7 +5,7 @@ use super::values::{Entry, entries, ordered_entries};
 use crate::constants::names_beside_parameters;
 use crate::render::DEFAULT_PREFIX;
 use crate::spec::{Parameter, Size, Spec};
-use crate::{InC, Scalar};
+use crate::{Constant, InC, Scalar};
 use std::collections::BTreeSet;
 use toml::de::DeTable;
 
@@ -80,7 +80,9 @@ impl Faults<'_> {
     pub(super) fn check_generated_names(&mut self, spec: &Spec) {
         let mut generated = spec.kernel_constants();
         let constants = spec.constants(&vec![0; spec.space.len()], false, "");
-        for constant in constants.iter().filter(|constant| constant.in_c != InC::Define) {
+        let is_scoped =
+            |constant: &&Constant| constant.in_c != InC::Define && constant.value.is_some();
+        for constant in constants.iter().filter(is_scoped) {
             generated.push(spec.scope() + &constant.name.to_uppercase());
         }
         if spec.winners.is_some() {

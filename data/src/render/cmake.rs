@@ -10,12 +10,10 @@ pub fn script(constants: &[Constant], prefix: &str) -> String {
     format!("# {BANNER}\n{}", lines.collect::<String>())
 }
 
-/// For that script, the list `name` of a kernel's `defines`.
-pub fn list(name: &str, defines: &[String]) -> String {
-    format!(
-        "set({name} {})\n",
-        defines.iter().map(|define| quote(define)).collect::<Vec<_>>().join(" ")
-    )
+/// For that script, the list `name` of a compiler's `options`.
+pub fn list(name: &str, options: &[String]) -> String {
+    let item = |option: &String| quote(option).replace(';', "\\;");
+    format!("set({name} {})\n", options.iter().map(item).collect::<Vec<_>>().join(" "))
 }
 
 fn quote(text: &str) -> String {

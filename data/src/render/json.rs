@@ -23,7 +23,7 @@ fn members(constants: &[Constant]) -> impl Iterator<Item = String> {
     constants.iter().map(|constant| match &constant.winners {
         Some(winners) => by_size(winners),
         None => {
-            let text = constant.rows.as_ref().map_or_else(|| value(constant.value.as_ref()), tiles);
+            let text = constant.rows.as_ref().map_or_else(|| value_of(constant), tiles);
             format!("\"{}\": {text}", constant.name)
         }
     })
@@ -33,9 +33,7 @@ fn members(constants: &[Constant]) -> impl Iterator<Item = String> {
 fn by_size(winners: &Winners) -> String {
     let inline = |members: Vec<String>| format!("{{{}}}", members.join(", "));
     let winner = |configuration: &Vec<Constant>| {
-        let member = |one: &Constant| {
-            format!("\"{}\": {}", one.name.to_lowercase(), value(one.value.as_ref()))
-        };
+        let member = |one: &Constant| format!("\"{}\": {}", one.name.to_lowercase(), value_of(one));
         inline(configuration.iter().map(member).collect())
     };
     let branch = |Branch { up_to, winner }: &Branch| {
@@ -72,6 +70,10 @@ pub fn tiles(rows: &RowTiles) -> String {
     };
     let objects: Vec<String> = rows.layouts().iter().enumerate().map(object).collect();
     format!("[\n{}\n]", objects.join(",\n"))
+}
+
+fn value_of(constant: &Constant) -> String {
+    constant.options.as_deref().map_or_else(|| value(constant.value.as_ref()), texts)
 }
 
 /// One value.

@@ -2,6 +2,7 @@
 
 use super::{BANNER, DEFAULT_PREFIX, c, indented, json, literal, row_tiles, winners};
 use crate::rows::TILE_FOR_MEANING;
+use crate::spec::options;
 use crate::winners::{WINNER_FOR_MEANING, lower_identifier};
 use crate::{Constant, InC, RowTiles, Scalar};
 
@@ -30,7 +31,7 @@ pub fn module(constants: &[Constant], kernels: &[(&str, &[Constant])]) -> String
         None if tables.any(|table| winners(table).next().is_some()) => {
             "from typing import NamedTuple, Optional, Sequence"
         }
-        None if kernels.is_empty() => "from typing import Optional",
+        None if kernels.is_empty() && options(constants).is_none() => "from typing import Optional",
         None => "from typing import Optional, Sequence",
     };
     let rows = row_tiles(constants).map(row_items).unwrap_or_default();
@@ -172,6 +173,7 @@ fn identifier(name: &str, constants: &[Constant]) -> String {
 fn python_type(rust_type: &str) -> &'static str {
     match rust_type {
         "&str" => "str",
+        "&[&str]" => "Sequence[str]",
         "f64" => "float",
         "bool" => "bool",
         _ => "int",
@@ -179,6 +181,9 @@ fn python_type(rust_type: &str) -> &'static str {
 }
 
 fn value_of(constant: &Constant) -> Option<String> {
+    if let Some(options) = &constant.options {
+        return Some(json::texts(options));
+    }
     Some(match (&constant.in_c, constant.value.as_ref()?) {
         // A kernel's name holds nothing that needs an escape, and JSON's for `<` would only obscure it.
         (InC::ScopedTokens(_), Scalar::Text(name)) => format!("\"{name}\""),

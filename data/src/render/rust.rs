@@ -3,6 +3,7 @@
 pub use super::rust_item::{Item, expression};
 
 use super::{DEFAULT_PREFIX, c};
+use crate::spec::OPTIONS;
 use crate::{Constant, Owner};
 use gpu_consts_core::Profile;
 
@@ -67,7 +68,7 @@ pub fn profiles_item(profiles: &[Profile], root: &str) -> Item {
 
 fn item(constant: &Constant) -> Option<Item> {
     let rust_type = constant.rust_type.replace('&', "&'static ");
-    let value = constant.value.as_ref().map(expression);
+    let value = value_of(constant);
     let (rust_type, value) = match (constant.is_optional, value) {
         (false, value) => (rust_type, value?),
         (true, Some(value)) => (format!("Option<{rust_type}>"), format!("Some({value})")),
@@ -77,7 +78,18 @@ fn item(constant: &Constant) -> Option<Item> {
         "" => constant.meaning.to_owned(),
         origin => format!("{} Origin: {}.", constant.meaning, markdown_text(origin)),
     };
-    Some(Item { name: constant.name.to_uppercase(), rust_type, value, doc, owner: constant.owner })
+    // A user's struct may have that name already.
+    let is_new_name = constant.options.is_some() && constant.name == OPTIONS;
+    let owner = if is_new_name { Owner::TraitOnly } else { constant.owner };
+    Some(Item { name: constant.name.to_uppercase(), rust_type, value, doc, owner })
+}
+
+/// The value of `constant` in Rust, if it has one.
+pub(super) fn value_of(constant: &Constant) -> Option<String> {
+    match &constant.options {
+        Some(options) => Some(format!("&{options:?}")),
+        None => constant.value.as_ref().map(expression),
+    }
 }
 
 /// `text` on one line, with nothing that rustdoc would read as a link, a tag or a test.

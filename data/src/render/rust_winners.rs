@@ -1,6 +1,6 @@
 //! `Winner`, `WINNERS` and `winner_for` in Rust.
 
-use super::rust_item::{Item, expression};
+use super::rust::{Item, value_of};
 use super::{DEFAULT_PREFIX, c};
 use crate::winners::{WINNER_FOR_MEANING, WINNERS_MEANING, lower_identifier};
 use crate::{Constant, Owner, Winners};
@@ -40,11 +40,7 @@ fn winner_type(winners: &Winners) -> String {
 fn list(winners: &Winners, table: &[Constant]) -> Item {
     let winner = |(index, configuration): (usize, &Vec<Constant>)| {
         let field = |constant: &Constant| {
-            Some(format!(
-                "{}: {}, ",
-                field_name(constant, configuration),
-                expression(constant.value.as_ref()?)
-            ))
+            Some(format!("{}: {}, ", field_name(constant, configuration), value_of(constant)?))
         };
         let defines = c::defines(&winners.constants(index, table), DEFAULT_PREFIX);
         format!(

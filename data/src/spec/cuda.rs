@@ -1,7 +1,5 @@
 //! The part of a spec that is for CUDA C, and its texts with a configuration filled in.
 
-#[cfg(feature = "probe")]
-use super::words::mentions;
 use super::words::replace_words;
 use super::{Form, Line, Parameter, Spec};
 use crate::Scalar;
@@ -83,13 +81,6 @@ impl Cuda {
             .as_ref()
             .is_none_or(|names| names.iter().any(|name| name.text == parameter.name))
     }
-
-    /// Whether `parameter` is part of a kernel's name or of an option.
-    #[cfg(feature = "probe")]
-    pub fn names_or_options_have(&self, parameter: &Parameter) -> bool {
-        let kernels = self.launches.iter().map(|launch| &launch.kernel.text);
-        kernels.chain(&self.options).any(|text| mentions(text, &parameter.name))
-    }
 }
 
 impl Spec {
@@ -115,25 +106,7 @@ impl Spec {
         cuda.launches.iter().map(|launch| replace_words(&launch.kernel.text, value)).collect()
     }
 
-    /// The options, with the value of each parameter that stands in braces.
-    #[cfg(feature = "probe")]
-    pub fn options(&self, places: &[usize]) -> Vec<String> {
-        let Some(cuda) = self.cuda() else { return Vec::new() };
-        let filled = |option: &String| {
-            // There the braces may be C's own, and the macro gives the value.
-            let is_define = option.starts_with("-D") || option.starts_with("--define-macro");
-            if is_define && cuda.macros.is_none() {
-                return option.clone();
-            }
-            self.space.iter().fold(option.clone(), |option, Parameter { name, .. }| {
-                let value = self.as_it_stands(name, places).unwrap_or_default();
-                option.replace(&format!("{{{name}}}"), &value)
-            })
-        };
-        cuda.options.iter().map(filled).collect()
-    }
-
-    fn as_it_stands(&self, name: &str, places: &[usize]) -> Option<String> {
+    pub(super) fn as_it_stands(&self, name: &str, places: &[usize]) -> Option<String> {
         let index = self.space.iter().position(|parameter| parameter.name == name)?;
         Some(match &self.space[index].values[places[index]] {
             Scalar::Text(text) => text.clone(),

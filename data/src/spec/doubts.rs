@@ -1,14 +1,13 @@
 //! What a spec says, and its author probably does not mean. Such a spec loads all the same, since
 //! a release has read it. `probe tune` refuses what is plain, and everything else only warns.
 
-use super::words::{code_lines, mentions, words};
+use super::words::{mentions, words};
 use super::{
-    BUILD_KEYS, COMMON_KEYS, CUDA_KEYS, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line, Parameter,
-    Spec,
+    BUILD_KEYS, COMMON_KEYS, CUDA_KEYS, Compiler, Cuda, Form, LAUNCH_KEYS, LEGAL_AS_NAMES, Line,
+    Parameter, Spec,
 };
 use crate::Scalar;
-use crate::render::DEFAULT_PREFIX;
-use crate::render::rust::expression;
+use crate::render::{DEFAULT_PREFIX, c};
 
 const FUNCTIONS_AND_FLAGS: [&str; 5] = ["min", "max", "ceil_div", "true", "false"];
 const FLOAT_TYPES: [&str; 4] = ["f64", "f32", "f16", "bf16"];
@@ -48,18 +47,30 @@ impl Spec {
         }
         if let Some(cuda) = self.cuda() {
             for (source, text) in self.sources.iter().zip(&texts) {
-                doubts.extend(self.overrides(cuda, source, text));
+                let path = self.folder().join(&source.text);
+                doubts.extend(self.misleading_directives(&path.to_string_lossy(), text));
             }
+            doubts.extend(self.space.iter().filter_map(|own| self.altered_text(cuda, own)));
         }
         doubts
     }
 
-    /// The message for a `#define` of `name` at `place`, which overrides the parameter.
-    pub fn overridden(place: &str, name: &str) -> String {
-        format!(
-            "{place}: this `#define {name}` overrides the parameter, so every configuration would get its value; \
-             put it between `#ifndef {name}` and `#endif`"
-        )
+    /// nvcc passes its options through a shell, which would run or alter such a text.
+    fn altered_text(&self, cuda: &Cuda, parameter: &Parameter) -> Option<Doubt> {
+        let is_passed = cuda.is_macro(parameter) || self.is_in_options(parameter);
+        if cuda.compiler != Compiler::Nvcc || !is_passed {
+            return None;
+        }
+        let character = parameter.values.iter().find_map(|value| match value {
+            Scalar::Text(text) => c::needs_escape(text),
+            _ => None,
+        })?;
+        let message = format!(
+            "a text of `{}` has the character {character:?}, which nvcc would run or alter; \
+             number the cases, and keep their texts in the source",
+            parameter.name
+        );
+        Some(Doubt { message: self.at_line(parameter.line, message), is_plain: true })
     }
 
     /// Python's division starts a comment in Rust. It is plain if no word of prose follows.
@@ -173,49 +184,6 @@ impl Spec {
             message: self.at_line(parameter.line, message),
             is_plain: is_misspelt(&name.to_lowercase(), "require"),
         })
-    }
-
-    /// A `#define` of a parameter that no `#if` guards. Under an `#if`, only the compiler can tell.
-    fn overrides(&self, cuda: &Cuda, source: &Line, text: &str) -> Vec<Doubt> {
-        // Each attribute pays for this, so most sources are passed without a look at their lines.
-        let may_name_parameter = |(start, directive): (usize, &str)| {
-            let rest = &text[start + directive.len()..];
-            let name = words(rest).next().unwrap_or_default();
-            rest.trim_start().starts_with("/*") || self.space.iter().any(|own| own.name == name)
-        };
-        if !text.match_indices("define").any(may_name_parameter) {
-            return Vec::new();
-        }
-        let lines = code_lines(text);
-        let (mut doubts, mut conditions) = (Vec::new(), Vec::<&str>::new());
-        for (index, line) in lines.iter().enumerate() {
-            let Some(directive) = line.trim_start().strip_prefix('#') else { continue };
-            let mut parts = words(directive);
-            let (kind, name) = (parts.next(), parts.next().unwrap_or_default());
-            let parameter = self.space.iter().find(|own| own.name == name && cuda.is_macro(own));
-            match (kind, parameter) {
-                (Some("if" | "ifdef" | "ifndef"), _) => conditions.push(name),
-                (Some("endif"), _) => _ = conditions.pop(),
-                // An include guard is no condition.
-                (Some("define"), None) if conditions == [name] && parts.next().is_none() => {
-                    conditions.clear();
-                }
-                (Some("define"), Some(parameter)) if conditions.is_empty() => {
-                    let is_same =
-                        |value: &Scalar| line.split_whitespace().last() == Some(&expression(value));
-                    if parameter.values.iter().all(is_same) {
-                        continue;
-                    }
-                    let reads = |line: &String| mentions(line, name) && !mentions(line, "undef");
-                    let path = self.folder().join(&source.text);
-                    let place = format!("{}:{}", path.display(), index + 1);
-                    let is_plain = !lines[..index].iter().any(reads);
-                    doubts.push(Doubt { message: Self::overridden(&place, name), is_plain });
-                }
-                _ => {}
-            }
-        }
-        doubts
     }
 }
 

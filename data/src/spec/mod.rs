@@ -2,8 +2,12 @@
 
 mod by_size;
 mod cuda;
+mod directives;
 mod doubts;
 mod fingerprint;
+#[cfg(feature = "probe")]
+pub mod flags;
+mod options;
 mod program;
 mod trial;
 mod tuning;
@@ -14,6 +18,8 @@ pub use cuda::{Compiler, Cuda, Launch};
 pub use doubts::Doubt;
 pub(crate) use fingerprint::canonical;
 pub use fingerprint::file_hash;
+pub(crate) use options::OPTIONS;
+pub use options::{FilledOption, options};
 pub use program::{Build, DIR, HEADER, Program, Results, fill_braces, names_in_braces};
 pub use trial::{TRIAL_VARIABLE, TUNING_VARIABLE};
 pub use tuning::{Staleness, Tuning};

@@ -87,6 +87,7 @@ impl Spec {
         let mut constants = vec![Constant { owner: Owner::User, ..tuned }];
         constants.extend(self.space.iter().zip(places).map(parameter));
         constants.extend(self.kernel_constants().into_iter().zip(self.kernels(places)).map(kernel));
+        constants.extend(self.options_constant(places, origin));
         constants
     }
 
@@ -149,6 +150,8 @@ impl Tuning {
             let without_tuned = |places| {
                 let mut own = constants(places);
                 own.retain(|one| one.owner == Owner::Spec);
+                // A released `Winner` gets no new field unless it needs one.
+                own.retain(|one| one.options.is_none() || spec.tunes_options());
                 own
             };
             parameters.push(Constant::winners(Winners {
@@ -178,7 +181,7 @@ impl Tuning {
         }
     }
 
-    /// `TUNED`, a constant for each parameter and kernel, and `WINNERS` if the spec asks for them.
+    /// `TUNED`, a constant for each parameter and kernel, `OPTIONS`, and `WINNERS` if the spec asks for them.
     pub fn constants(&self) -> &[Constant] {
         &self.parameters
     }

@@ -10,8 +10,8 @@ use clap::{Args, ValueEnum};
 use gpu_consts_data::render::{
     DEFAULT_PREFIX, asked_prefix, c, cmake, json, python, rust_file, winners,
 };
-use gpu_consts_data::spec::Tuning;
-use gpu_consts_data::{Assembly, NO_KERNEL, is_identifier};
+use gpu_consts_data::spec::{Tuning, flags, options};
+use gpu_consts_data::{Assembly, Constant, InC, NO_KERNEL, Owner, is_identifier};
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -29,6 +29,8 @@ enum Language {
     Python,
     /// -D options, one a line
     Defines,
+    /// The winners' macros and OPTIONS for the compiler, one a line
+    Flags,
 }
 
 impl Language {
@@ -38,7 +40,7 @@ impl Language {
             Language::C => Some(["/* ", " */"]),
             Language::Rust => Some(["// ", ""]),
             Language::Cmake | Language::Python => Some(["# ", ""]),
-            Language::Json | Language::Defines => None,
+            Language::Json | Language::Defines | Language::Flags => None,
         }
     }
 }
@@ -117,6 +119,9 @@ impl Options {
             has_prefixes || self.prefix.is_none(),
             "--prefix is for c, cmake and defines alone"
         );
+        if matches!(self.lang, Language::C | Language::Defines) {
+            warn_of_flags(&assembly.tunings);
+        }
         if assembly.tunings.len() > 1 {
             return self.render_several(&assembly, prefix);
         }
@@ -125,9 +130,10 @@ impl Options {
             Language::Json => json::object(&table),
             Language::C => c::header(&table, prefix),
             Language::Rust => rust_file::file(&table),
-            Language::Cmake => cmake::script(&table, prefix),
+            Language::Cmake => cmake::script(&table, prefix) + &cmake_options(&assembly, prefix),
             Language::Python => python::module(&table, &[]),
-            Language::Defines => c::defines(&table, prefix).join("\n") + "\n",
+            Language::Defines => c::define_lines(&table, prefix),
+            Language::Flags => flag_lines(&assembly)?,
         })
     }
 
@@ -158,7 +164,7 @@ impl Options {
                         &assembly.defines(tuning),
                     )
                 };
-                cmake::script(&scoped()?, prefix) + &each(&list)
+                cmake::script(&scoped()?, prefix) + &each(&list) + &cmake_options(assembly, prefix)
             }
             Language::Python => {
                 let kernels: Vec<_> =
@@ -166,8 +172,46 @@ impl Options {
                 python::module(table, &kernels)
             }
             Language::Defines => bail!(
-                "each spec has defines of its own; give one --tuned, or use cmake, json, python or rust"
+                "each spec has defines of its own; give one --tuned, or use flags, cmake, json, python or rust"
             ),
+            Language::Flags => flag_lines(assembly)?,
         })
+    }
+}
+
+fn flag_lines(assembly: &Assembly) -> Result<String> {
+    ensure!(!assembly.tunings.is_empty(), "flags are those of a winner; add `--tuned SPEC`");
+    flags::lines(&assembly.tunings).map_err(anyhow::Error::msg)
+}
+
+/// A list such as `NORM_OPTIONS` for each spec that has any.
+fn cmake_options(assembly: &Assembly, prefix: &str) -> String {
+    let list = |tuning: &Tuning| {
+        let constant = tuning.constants().iter().find(|constant| constant.options.is_some())?;
+        let name = format!("{}{}{}", asked_prefix(prefix), tuning.scope, constant.name);
+        Some(cmake::list(&name, constant.options.as_ref().filter(|words| !words.is_empty())?))
+    };
+    assembly.tunings.iter().filter_map(list).collect()
+}
+
+/// Says what of each winner macros alone cannot bring into the build.
+fn warn_of_flags(tunings: &[Tuning]) {
+    for tuning in tunings {
+        let is_macro = |constant: &Constant| {
+            constant.owner == Owner::Spec
+                && constant.in_c == InC::Define
+                && constant.value.is_some()
+        };
+        let lacking = match options(tuning.constants()).unwrap_or_default() {
+            [] if tunings.len() > 1 && tuning.constants().iter().any(is_macro) => {
+                "macros under their own names".to_owned()
+            }
+            [] => continue,
+            words => words.join(" "),
+        };
+        output::note(&format!(
+            "this lacks {lacking} for `{}`; also give the compiler what `--lang flags` prints",
+            tuning.name
+        ));
     }
 }

@@ -47,7 +47,12 @@ pub fn only_shape_the_launch(spec: &Spec, form: &Cuda, code: &str) -> Vec<bool> 
         // One that the launch does not have either may be meant for the toolkit's headers.
         lines().any(|line| mentions(&line.text, &parameter.name))
             && !is_read(&parameter.name)
-            && !form.names_or_options_have(parameter)
+            && !form
+                .launches
+                .iter()
+                .map(|launch| &launch.kernel.text)
+                .chain(&form.options)
+                .any(|text| mentions(text, &parameter.name))
     };
     spec.space.iter().map(only_shapes).collect()
 }

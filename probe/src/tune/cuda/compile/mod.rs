@@ -144,7 +144,10 @@ impl<'a> Compilers<'a> {
         let places = point.iter().zip(&self.only_shape_the_launch);
         let places: Point =
             places.map(|(&place, &only_shapes)| if only_shapes { 0 } else { place }).collect();
-        let mut options = compiler.options(&self.plan.profile, spec.options(&places));
+        let mut options = compiler.options(
+            &self.plan.profile,
+            spec.options(&places).into_iter().flat_map(|option| option.words).collect(),
+        );
         if matches!(compiler, Compiler::Nvrtc(_)) {
             options.push(format!(
                 "-I{}",
