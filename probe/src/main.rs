@@ -19,6 +19,7 @@ mod record;
 mod report;
 mod save;
 mod schema;
+mod scratch;
 mod sharing;
 mod show;
 mod statistics;

@@ -178,7 +178,7 @@ fn a_command_that_fails_hangs_or_babbles_costs_only_itself() {
 fn what_fails_only_in_the_finals_never_wins_later_but_the_default_gets_another_try() {
     let fails_once = |value: u32| {
         format!(
-            "echo $A >> calls\n[ $A = {value} ] && [ $(grep -c $A calls) = 2 ] && exit 1\necho $(( 1000 - A % 4 ))"
+            "echo $A >> calls\n[ $A = {value} ] && [ $(grep -c $A calls) = 2 ] && exit 1\necho $(( 1000 - A % 4 * 50 ))"
         )
     };
     let folder = project();

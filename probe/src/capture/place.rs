@@ -124,26 +124,14 @@ pub fn open(spec: &Spec, line: &Line) -> Result<Capture> {
     Capture::open(&path)
 }
 
-/// A set of sizes for each capture: the spec's `own`, the numbers of [`read_by`], and its index.
-pub fn size_sets(spec: &Spec, own: &[i64]) -> Result<Vec<Vec<i64>>> {
-    let of_one = |(file, index): (&Line, i64)| {
+/// For each capture of `spec`, the numbers of [`read_by`].
+pub fn numbers(spec: &Spec) -> Result<Vec<Vec<i64>>> {
+    let of_one = |file: &Line| {
         let launch = open(spec, file)?.launch;
         let number = |(place, line): (Place, &Line)| {
             place.integer(&launch).with_context(|| spec.at(line, format!("in {}", file.text)))
         };
-        let numbers: Vec<i64> = read_by(spec).into_iter().map(number).collect::<Result<_>>()?;
-        Ok([own, &numbers, &[index]].concat())
+        read_by(spec).into_iter().map(number).collect()
     };
-    spec.captures().iter().zip(0..).map(of_one).collect()
-}
-
-/// Of the capture that one of [`size_sets`] stands for.
-pub fn capture_index(sizes: &[i64]) -> usize {
-    sizes[sizes.len() - 1] as usize
-}
-
-/// `None` if `sizes` stand for no capture.
-pub fn file_of<'s>(spec: &'s Spec, sizes: &[i64]) -> Option<&'s Line> {
-    (!spec.captures().is_empty() && !sizes.is_empty())
-        .then(|| &spec.captures()[capture_index(sizes)])
+    spec.captures().iter().map(of_one).collect()
 }

@@ -32,6 +32,11 @@ impl Lock {
             std::thread::sleep(PAUSE);
         }
     }
+
+    /// Whether no process holds `folder`.
+    pub fn is_free(folder: &Path) -> bool {
+        open_alone(folder).is_ok_and(|file| file.is_some())
+    }
 }
 
 /// `None` while another has it. The folder itself is locked, since a rename replaces a file, and a

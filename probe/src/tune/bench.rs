@@ -1,49 +1,73 @@
-//! A way to time and check configurations. It remembers nothing of them: that is the ledger's job.
+//! A way to build, time and check configurations. It keeps no timing and chooses nothing.
 
-use super::cuda::Code;
 use super::outcome::{Failure, Measurement};
 use super::strategy::Point;
+use super::workload::Workload;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+/// A bench that builds in the background overrides the methods on builds. Any other builds, if at
+/// all, when it is asked to time.
 pub trait Bench {
-    /// All that the outcome of `candidate` at `sizes` depends on, as a key.
-    fn identity(
-        &self,
-        reference: &Candidate,
-        candidate: &Candidate,
-        sizes: &[i64],
-    ) -> Result<String>;
+    /// What all its timings depend on, beside the GPU and each one's [`Bench::identity`].
+    fn circumstances(&self) -> String;
+
+    fn finals(&self) -> FinalsSize;
+
+    /// All that the outcome of `point` on `workload` depends on, as a key. It and the default are built.
+    fn identity(&self, point: &Point, workload: &Workload) -> Result<String>;
 
     /// Times and checks `trials` in their order, for about as long as it takes to be sure of the
     /// first. It gives at least one outcome, unless `deadline` has passed.
+    ///
+    /// The default's outputs are the right ones. `default_seconds` is the wall time of its trials on
+    /// the workloads of the search, once that is known.
     fn time(
         &mut self,
-        reference: &Reference<'_>,
         trials: &[Trial<'_>],
+        default_seconds: Option<f64>,
         deadline: Option<Instant>,
     ) -> Result<Vec<Result<Measurement, Failure>>>;
+
+    /// How many builds run at once in the background.
+    fn build_slots(&self) -> usize {
+        0
+    }
+
+    /// How many have been started and not yet collected.
+    fn pending_builds(&self) -> usize {
+        0
+    }
+
+    /// This starts no build.
+    fn build_state(&mut self, _point: &Point) -> Result<BuildState> {
+        Ok(BuildState::Built)
+    }
+
+    /// Has `point` built, unless it is, or the same build is under way.
+    fn start_build(&mut self, _point: &Point) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes in the builds that have ended, or end within `patience`.
+    fn collect_builds(&mut self, _patience: Duration) -> Result<()> {
+        Ok(())
+    }
+
+    /// The search is over.
+    fn abandon_builds(&mut self) {}
 }
 
-/// A configuration that is ready to run.
-#[derive(Clone)]
-pub struct Candidate {
-    pub point: Point,
-    /// `None` for a command, which compiles by itself.
-    pub code: Option<Code>,
-}
-
-/// The default, whose outputs are the right ones, and whose time limits that of the others.
-pub struct Reference<'a> {
-    pub candidate: &'a Candidate,
-    /// Over all sizes, once that is known.
-    pub wall_seconds: Option<f64>,
+pub enum BuildState {
+    Unbuilt,
+    Built,
+    Failed(Failure),
 }
 
 pub struct Trial<'a> {
-    pub candidate: &'a Candidate,
-    pub sizes: &'a [i64],
+    pub point: &'a Point,
+    pub workload: &'a Workload,
     pub effort: Effort,
 }
 
@@ -53,4 +77,11 @@ pub enum Effort {
     Search { best_micros: Option<f64> },
     /// It may be written, so it gets every check.
     Final,
+}
+
+/// The most that a bench can afford.
+#[derive(Clone, Copy)]
+pub struct FinalsSize {
+    pub contenders: usize,
+    pub rounds: usize,
 }

@@ -1,11 +1,12 @@
 //! Times a configuration by running the spec's `command`.
 
-use super::bench::{Bench, Candidate, Reference, Trial};
+use super::bench::{Bench, FinalsSize, Trial};
 use super::hash::{hash, hash_bytes};
 use super::outcome::{Failure, FailureKind, Measurement};
 use super::process::{Child, was_killed};
 use super::space::Space;
 use super::strategy::Point;
+use super::workload::Workload;
 use crate::output;
 use anyhow::{Context, Result, ensure};
 use gpu_consts_data::Scalar;
@@ -37,7 +38,7 @@ pub struct CommandBench<'a> {
     words: &'a [String],
     ordinal: usize,
     /// All of the command that a timing depends on.
-    pub circumstances: String,
+    circumstances: String,
     has_warned: bool,
 }
 
@@ -136,31 +137,40 @@ impl<'a> CommandBench<'a> {
 }
 
 impl Bench for CommandBench<'_> {
-    fn identity(&self, _: &Candidate, candidate: &Candidate, sizes: &[i64]) -> Result<String> {
-        let parameters =
-            self.space.values(&candidate.point).map(|(name, value)| (&**name, variable(value)));
-        let mut variables: Vec<_> = parameters.chain(self.space.named_sizes(sizes)).collect();
+    fn circumstances(&self) -> String {
+        self.circumstances.clone()
+    }
+
+    /// Each run may start an interpreter and a compiler.
+    fn finals(&self) -> FinalsSize {
+        FinalsSize { contenders: 3, rounds: 5 }
+    }
+
+    fn identity(&self, point: &Point, workload: &Workload) -> Result<String> {
+        let parameters = self.space.values(point).map(|(name, value)| (&**name, variable(value)));
+        let mut variables: Vec<_> =
+            parameters.chain(self.space.named_sizes(&workload.sizes)).collect();
         variables.sort();
         hash(&variables)
     }
 
     fn time(
         &mut self,
-        reference: &Reference<'_>,
         trials: &[Trial<'_>],
+        default_seconds: Option<f64>,
         deadline: Option<Instant>,
     ) -> Result<Vec<Result<Measurement, Failure>>> {
-        let Some(Trial { candidate, sizes, .. }) = trials.first() else { return Ok(Vec::new()) };
+        let Some(Trial { point, workload, .. }) = trials.first() else { return Ok(Vec::new()) };
         // A cached time of the default may be that of a run which had nothing to build.
-        let known_seconds =
-            reference.wall_seconds.filter(|_| candidate.point != reference.candidate.point);
+        let is_default = **point == self.space.default_point();
+        let known_seconds = if is_default { None } else { default_seconds };
         let usual_seconds = known_seconds
             .map_or(DEFAULTS_LIMIT_SECONDS, |seconds| LEAST_LIMIT_SECONDS + LIMIT_FACTOR * seconds);
         let limit_seconds = self.space.spec.timeout_seconds.unwrap_or(usual_seconds);
         let start = Instant::now();
         let timeout = start + Duration::from_secs_f64(limit_seconds);
         let end = deadline.map_or(timeout, |deadline| deadline.min(timeout));
-        let outcome = self.run(&candidate.point, sizes, end)?;
+        let outcome = self.run(point, &workload.sizes, end)?;
         let outcome = outcome.or((end == timeout).then(|| Err(Failure::timeout(limit_seconds))));
         let measurement = |micros: f64| Measurement {
             micros,

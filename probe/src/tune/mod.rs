@@ -1,50 +1,58 @@
 //! `probe tune`: from a spec to its fastest right configuration on this GPU.
 //!
-//! `search` and `finals` ask the `ledger`, which asks a `bench` for what it does not know.
+//! `search` and `select` read the table of `timings`, which the `evaluator` has a `bench` fill. Only
+//! this file knows which benches there are.
 
 mod bench;
 mod bounds;
-mod by_size;
 mod command;
 pub mod cuda;
+mod evaluator;
 mod expression;
-mod finals;
+mod failures;
 mod hash;
-mod ledger;
+mod limits;
 mod outcome;
 pub mod process;
 mod progress;
 mod rules;
 mod search;
-mod second_look;
+mod select;
 mod sizes;
+mod sources;
 mod space;
+mod store;
 mod strategy;
 mod summary;
 mod target;
+mod timings;
 mod warnings;
+mod workload;
 
 pub use summary::Summary;
 
+use crate::capture::place;
 use crate::output;
 use anyhow::{Context, Result};
-use by_size::Incumbent;
+use bench::Bench;
 use command::CommandBench;
-use cuda::{Compiler, Compilers, CudaBench, LaunchPlan};
-use finals::Extent;
+use cuda::{Builds, Compiler, Compilers, CudaBench, LaunchPlan};
+use evaluator::Evaluator;
 use gpu_consts::tile::Request;
 use gpu_consts_data::spec::{Form, Spec};
 use gpu_consts_data::{Constant, ProfileFile, Winner, constants};
-use ledger::{Builds, Ledger, Store};
-use rules::Rules;
-use search::Limits;
-use second_look::SecondLook;
-use space::Space;
+use limits::Limits;
+use rules::{Listing, Rules};
+use select::Incumbent;
+use sources::Sources;
+use space::{CapturedNumbers, Space};
 use std::path::Path;
 use std::time::{Duration, Instant};
+use store::Store;
 use strategy::{Candidates, Point};
-use summary::{Tally, Verdict};
+use summary::{Findings, Tally};
 use target::Target;
+use workload::Workload;
 
 pub struct Settings<'a> {
     pub profile: &'a Path,
@@ -57,10 +65,10 @@ pub struct Settings<'a> {
     pub is_fresh: bool,
 }
 
-/// What all parts of one tuning work with.
+/// What a bench is made from.
 struct Inputs<'a> {
     space: &'a Space<'a>,
-    sources: &'a [Vec<u8>],
+    sources: &'a Sources<'a>,
     /// The profile's.
     constants: &'a [Constant],
     target: &'a Target,
@@ -73,27 +81,30 @@ pub fn tune(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
 }
 
 fn search_and_save(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
-    let sources = spec.read_sources().map_err(anyhow::Error::msg)?;
-    warnings::refuse_misreadings(spec, &sources)?;
+    let sources = Sources::read(spec)?;
+    warnings::refuse_misreadings(spec, &sources.contents)?;
     check_expressions(spec)?;
     let compiler =
         spec.cuda().map(|form| cuda::find_compiler(form, settings.ordinal)).transpose()?;
     let store = Store::open(settings.is_fresh)?;
     // Two kernels that are tuned at once, as by `make -j`, would refuse each other as rivals.
-    let _turn = compiler.as_ref().map(|_| store.wait_for_gpu(settings.ordinal)).transpose()?;
+    let _turn = compiler.as_ref().map(|_| store.wait_for_gpu(settings.ordinal));
     let target = Target::new(settings.ordinal, settings.profile, compiler.is_some())?;
     let Settings { budget, evaluations, seed, .. } = *settings;
-    let start = Instant::now();
+    let limits = Limits { start: Instant::now(), budget, evaluations, seed };
     let profile = target.file.profile();
     let constants = constants(&target.file, &profile, &Request::without_tile(), None);
-    let space = Space::new(spec, &constants)?;
+    let captured = CapturedNumbers { names: captured_names(spec), values: place::numbers(spec)? };
+    let space = Space::new(spec, &constants, captured)?;
     let plan = LaunchPlan::of(&space, &profile)?;
     plan.iter().try_for_each(|plan| plan.refuse_too_large(&target.device))?;
-    let obstacle = |point: &Point| plan.as_ref().map_or(Ok(None), |plan| plan.obstacle(point));
+    let obstacle = |point: &Point, workload: &Workload| match &plan {
+        Some(plan) => plan.obstacle(point, workload),
+        None => Ok(None),
+    };
     let rules = Rules { space: &space, obstacle: &obstacle };
     rules.admit_default()?;
-    let (listed, dropped) = rules.list(budget.is_some() || evaluations.is_some())?;
-    let size = listed.as_ref().map(Vec::len);
+    let listing = rules.list(&limits)?;
 
     let inputs = Inputs {
         space: &space,
@@ -102,49 +113,26 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
         target: &target,
         store: &store,
     };
-    let (mut ledger, extent) = inputs.ledger(plan.as_ref().zip(compiler.as_ref()))?;
-    let count = size.map_or("too many to list".to_owned(), |size| size.to_string());
+    let bench = inputs.bench(plan.as_ref().zip(compiler.as_ref()))?;
+    let mut evaluator = Evaluator::new(&rules, &sources, bench, &store, &target.identity())?;
+    let fingerprint = spec.fingerprint(&sources.contents);
+    let is_current =
+        target.file.tuned.get(&spec.name).is_some_and(|old| old.fingerprint == fingerprint);
+    let incumbent = rules.winners_of(&target.file)?.map(|choice| Incumbent { choice, is_current });
+    let count =
+        listing.as_ref().map_or("too many to list".to_owned(), |all| all.points.len().to_string());
     output::note(&format!("tuning {} on {}; configurations: {count}", spec.name, target.device));
 
-    let is_by_size = spec.winners.is_some() || space.domain.first_range().is_some();
-    let search_share = if is_by_size { by_size::SEARCH_SHARE } else { 1.0 };
-    let limits = Limits { start, budget, search_share, evaluations, seed };
-    let old_choice = rules.winners_of(&target.file)?;
-    let incumbents = old_choice.as_ref().map(|choice| choice.places.clone()).unwrap_or_default();
-    let starts = rules.starts(&incumbents, &settings.others)?;
-    // What cannot be evaluated is proposed, so that its error shows.
-    let is_allowed = |point: &Point| rules.allow(point).unwrap_or(true);
-    let candidates = listed.map_or(Candidates::Sampled(&is_allowed), Candidates::Listed);
-    let mut outcomes = search::search(&space, &mut ledger, candidates, &starts, &limits)?;
-    let cached =
-        outcomes.values().flatten().filter(|timing| !ledger.is_of_this_run(timing)).count();
-    let mut look = SecondLook::new(&mut ledger, &space.size_sets, &mut outcomes, limits.after(1.0));
-    let fingerprint = spec.fingerprint(&sources);
-    let verdict = if is_by_size {
-        let is_current =
-            target.file.tuned.get(&spec.name).is_some_and(|old| old.fingerprint == fingerprint);
-        let defends = is_current || spec.winners.is_none();
-        by_size::winners(
-            &space,
-            &mut look,
-            old_choice.map(|choice| Incumbent { choice, defends }).as_ref(),
-            &limits,
-        )?
-    } else {
-        let best = finals::winner(&mut look, &space.default_point(), incumbents.first(), extent)?;
-        Verdict::of_one(&space, &profile, &outcomes, best)?
-    };
-    warnings::warn_of_idle_parameters(&space, &ledger, &outcomes);
-    warnings::warn_of_failed_incumbents(&space, &incumbents, &outcomes);
-    drop(ledger);
-
-    let tally = Tally { size, dropped, cached, elapsed: limits.start.elapsed() };
-    let summary = Summary::new(&space, &outcomes, &verdict, &tally)?;
+    let (selection, tally) =
+        find_winners(&mut evaluator, listing, incumbent, &settings.others, &limits)?;
+    let findings = Findings::new(&evaluator, &selection, &profile)?;
+    let summary = Summary::new(&evaluator, &findings, &tally)?;
+    drop(evaluator);
     let winner = Winner {
-        best: space.named_values(&verdict.best),
-        by_size: verdict.by_size,
-        micros: verdict.micros,
-        default_micros: verdict.default_micros,
+        best: space.named_values(&findings.best),
+        by_size: findings.by_size,
+        micros: findings.micros,
+        default_micros: findings.default_micros,
         fingerprint,
         require_fingerprint: spec.require_fingerprint(),
         files: Vec::new(),
@@ -155,33 +143,61 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
     Ok(summary)
 }
 
-impl<'a> Inputs<'a> {
-    fn ledger(
-        &self,
-        cuda: Option<(&'a LaunchPlan<'a>, &Compiler)>,
-    ) -> Result<(Ledger<'a>, Extent)> {
-        let Self { space, sources, constants, target, store } = *self;
-        let circumstances = (target.identity(), space.spec.timeout_seconds);
-        if let Form::Command(words) = &space.spec.form {
-            let bench = CommandBench::new(space, words, sources, target.ordinal)?;
-            let circumstances = (circumstances, bench.circumstances.clone());
-            let ledger = Ledger::new(space, sources, Box::new(bench), None, store, &circumstances)?;
-            return Ok((ledger, Extent::OF_COMMANDS));
+/// Searches the configurations of `listing`, or else a sample of the space, and chooses among them.
+/// The winners of `others` are tried early.
+fn find_winners(
+    evaluator: &mut Evaluator<'_>,
+    listing: Option<Listing>,
+    incumbent: Option<Incumbent>,
+    others: &[ProfileFile],
+    limits: &Limits,
+) -> Result<(select::Selection, Tally)> {
+    let rules = evaluator.rules;
+    let old_winners = incumbent.as_ref().map_or(&[][..], |old| &old.choice.places);
+    let starts = rules.starts(old_winners, others)?;
+    // What cannot be evaluated is proposed, so that its error shows.
+    let is_allowed = |point: &Point| rules.allow(point).unwrap_or(true);
+    let (size, candidates, left_out) = match listing {
+        Some(Listing { points, left_out }) => {
+            (Some(points.len()), Candidates::Listed(points), left_out)
         }
-        let (plan, compiler) = cuda.context("a kernel in CUDA C has no compiler")?;
-        let compilers = Compilers::new(plan, compiler, sources, constants, store.folder())?;
-        let bench = Box::new(CudaBench::new(plan, sources, target.ordinal, store.folder())?);
-        let (builds, circumstances) =
-            (Builds::new(compilers, store)?, (circumstances, &space.spec.name));
-        Ok((
-            Ledger::new(space, sources, bench, Some(builds), store, &circumstances)?,
-            Extent::OF_KERNELS,
-        ))
+        None => (None, Candidates::Sampled(&is_allowed), Vec::new()),
+    };
+    let mut searched = search::search(evaluator, candidates, &starts, limits)?;
+    let selection = select::select(evaluator, &searched.columns, incumbent.as_ref(), limits)?;
+    warnings::warn_of_idle_parameters(evaluator, &searched.columns);
+    warnings::warn_of_failed_incumbents(evaluator, old_winners);
+
+    let size = size.map(|size| size - searched.left_out.len());
+    searched.left_out.extend(left_out);
+    Ok((selection, Tally { searched, size, elapsed: limits.start.elapsed() }))
+}
+
+impl<'a> Inputs<'a> {
+    fn bench(&self, cuda: Option<(&'a LaunchPlan<'a>, &Compiler)>) -> Result<Box<dyn Bench + 'a>> {
+        let Self { space, sources, constants, target, store } = *self;
+        match &space.spec.form {
+            Form::Command(words) => {
+                Ok(Box::new(CommandBench::new(space, words, &sources.contents, target.ordinal)?))
+            }
+            Form::Program => anyhow::bail!("a whole program cannot be tuned yet"),
+            Form::Cuda(_) => {
+                let (plan, compiler) = cuda.context("a kernel in CUDA C has no compiler")?;
+                let compilers =
+                    Compilers::new(plan, compiler, &sources.contents, constants, store.folder())?;
+                let builds = Builds::new(compilers, store)?;
+                Ok(Box::new(CudaBench::new(plan, sources, builds, target.ordinal, store.folder())?))
+            }
+        }
     }
 }
 
 /// Finds the mistakes in a spec's expressions and arguments that show without a GPU.
 pub fn check_expressions(spec: &Spec) -> Result<()> {
-    let space = Space::without_profile(spec)?;
+    let space = Space::without_profile(spec, captured_names(spec))?;
     LaunchPlan::check_syntax(&space)
+}
+
+fn captured_names(spec: &Spec) -> Vec<String> {
+    place::read_by(spec).into_iter().map(|(place, _)| place.to_string()).collect()
 }

@@ -1,6 +1,5 @@
 //! What comes of timing a configuration.
 
-use crate::statistics::geometric_mean;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -16,19 +15,8 @@ const SIGNS_OF_A_SHORTAGE: [&str; 8] = [
     "busy or unavailable",
 ];
 
-pub type Outcome = Result<Timing, Failure>;
-
-/// A configuration that was right at each of some sizes.
-#[derive(Clone, Debug)]
-pub struct Timing {
-    /// One for each set of sizes.
-    pub measurements: Vec<Measurement>,
-    /// The latest run of `probe tune` that timed any of them.
-    pub run: u64,
-}
-
-/// A configuration at one set of sizes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A configuration on one workload.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Measurement {
     pub micros: f64,
     /// The step of the stopwatch, or 0 if that is unknown.
@@ -66,6 +54,8 @@ pub struct Failure {
     pub detail: String,
     /// Whether the cause lies with the machine, as when memory ran out or a process was killed.
     pub may_pass: bool,
+    /// The sizes or the capture on which it failed, if there is a choice.
+    pub workload: Option<String>,
 }
 
 /// The error that ends tuning when the default fails.
@@ -87,29 +77,12 @@ pub enum FailureKind {
     Launch,
 }
 
-impl Timing {
-    /// The geometric mean over the sizes.
-    pub fn micros(&self) -> f64 {
-        geometric_mean(self.measurements.iter().map(|measurement| measurement.micros))
-    }
-
-    /// As [`Timing::micros`], if the stopwatch was a whole step too slow each time.
-    pub fn least_micros(&self) -> f64 {
-        let least = |one: &Measurement| (one.micros - one.step_micros).max(one.micros / 2.0);
-        geometric_mean(self.measurements.iter().map(least))
-    }
-
-    pub fn wall_seconds(&self) -> f64 {
-        self.measurements.iter().map(|measurement| measurement.wall_seconds).sum()
-    }
-}
-
 impl FailureKind {
     pub fn with(self, detail: impl ToString) -> Failure {
         let detail = detail.to_string();
         let words = detail.to_lowercase();
         let may_pass = SIGNS_OF_A_SHORTAGE.iter().any(|sign| words.contains(sign));
-        Failure { kind: self, detail, may_pass }
+        Failure { kind: self, detail, may_pass, workload: None }
     }
 
     /// What a configuration did.
@@ -139,11 +112,17 @@ impl Failure {
 
     pub fn of_default(&self, default: &str) -> anyhow::Error {
         let message = format!(
-            "the default, {default}, {}, so nothing was written; mend it, or put other values first in [space]\n{}",
+            "the default, {default}, {}, so nothing was written; mend it, or put other values first in [space]\n{}{}",
             self.kind.phrase(),
-            self.detail.trim_end()
+            self.detail.trim_end(),
+            self.place()
         );
         FailedDefault { kind: self.kind, message }.into()
+    }
+
+    /// Where it failed, to stand after its words.
+    pub fn place(&self) -> String {
+        self.workload.as_ref().map(|workload| format!(" (at {workload})")).unwrap_or_default()
     }
 
     /// The line of its detail that says most: a compiler's first error, or the end of a traceback.

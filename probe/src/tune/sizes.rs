@@ -1,7 +1,7 @@
 //! Which sizes of a spec's ranges are timed, and where between two of them a border can lie.
 
 use gpu_consts_data::spec::{Size, Spec};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 /// A value for each of the spec's sizes.
 pub type Sizes = Vec<i64>;
@@ -21,6 +21,15 @@ const AWKWARD_PARTS: usize = 3;
 const SAMPLED_SETS: usize = 512;
 /// A border is not narrowed further once its sides differ by less than this factor.
 const NARROW_FACTOR: f64 = 1.04;
+/// Along each size, for a plot.
+const SETS_OF_A_LINE: usize = 15;
+/// The third set of a spread lies just below a round one, where a tile or a wave is nearly full.
+const NEARLY_FULL_INDEX: usize = 2;
+/// A winner is checked at each remainder of this, the most elements of the widest load.
+const CHECKED_REMAINDERS: i64 = 16;
+/// It is also checked around this many of its parameters and their products, and at this many random sets.
+const CHECKED_PRODUCTS: usize = 24;
+const RANDOM_SETS: usize = 16;
 
 pub struct Domain<'s> {
     sizes: &'s [Size],
@@ -65,7 +74,7 @@ impl<'s> Domain<'s> {
     /// largest come first, and the fourth has a remainder in every range.
     pub fn spread(&self, count: usize) -> Vec<Sizes> {
         let nudge = |index: usize| match index {
-            2 => -1,
+            NEARLY_FULL_INDEX => -1,
             _ => i64::from(index.is_multiple_of(AWKWARD_PARTS)),
         };
         let inner = (1..=SAMPLED_SETS)
@@ -87,8 +96,9 @@ impl<'s> Domain<'s> {
         distinct(self.spread(SAMPLED_SETS).into_iter().chain(unrounded).collect())
     }
 
-    /// For each size that varies, up to `count` sets along it, with the others in their middle.
-    pub fn lines(&self, count: usize) -> Vec<Sizes> {
+    /// For each size that varies, some sets along it, with the others in their middle.
+    pub fn lines(&self) -> Vec<Sizes> {
+        let count = SETS_OF_A_LINE;
         let point = |(along, index): (usize, usize)| {
             self.at(|axis, order| {
                 axis.round(if order == along { index as f64 / (count - 1) as f64 } else { 0.5 }, 0)
@@ -100,6 +110,58 @@ impl<'s> Domain<'s> {
                 .map(point)
                 .collect(),
         )
+    }
+
+    pub fn middle(&self) -> Sizes {
+        self.at(|axis, _| axis.round(0.5, 0))
+    }
+
+    /// Sets that are neither round nor evenly spaced.
+    pub fn random(&self, seed: u64) -> Vec<Sizes> {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let draw = |_| {
+            let shares: Vec<f64> = self.axes.iter().map(|_| rng.f64()).collect();
+            self.at(|axis, order| axis.near(shares[order]))
+        };
+        (0..RANDOM_SETS).map(draw).collect()
+    }
+
+    /// Consecutive values of each range from `anchor` on, so that every remainder comes up.
+    pub fn remainders(&self, anchor: &[i64]) -> Vec<Sizes> {
+        self.along_ranges(anchor, |axis, own| {
+            let start = axis.rank_of(own).min(axis.ranks().1 - (CHECKED_REMAINDERS - 1));
+            (0..CHECKED_REMAINDERS).map(|offset| start + offset).collect()
+        })
+    }
+
+    /// For each range, the values at, just below and just above each of `parameters` and their products.
+    pub fn around(&self, parameters: &[i64], anchor: &[i64]) -> Vec<Sizes> {
+        self.along_ranges(anchor, |axis, _| {
+            let products = products(parameters, axis.value_at(axis.ranks().1));
+            let ranks = products.into_iter().map(|product| axis.rank_of(product));
+            ranks.flat_map(|rank| [rank - 1, rank, rank.saturating_add(1)]).collect()
+        })
+    }
+
+    /// `anchor`, with one range at a time at each of its `ranks` that it has. Those get the anchor's value.
+    fn along_ranges(
+        &self,
+        anchor: &[i64],
+        ranks: impl Fn(&Axis<'_>, i64) -> Vec<i64>,
+    ) -> Vec<Sizes> {
+        let mut sets = Vec::new();
+        for &place in self.axes.iter().filter(|&&place| self.sizes[place].step.is_some()) {
+            let axis = Axis(&self.sizes[place]);
+            let (first, last) = axis.ranks();
+            for rank in ranks(&axis, anchor[place]) {
+                if (first..=last).contains(&rank) {
+                    let mut sizes = anchor.to_vec();
+                    sizes[place] = axis.value_at(rank);
+                    sets.push(sizes);
+                }
+            }
+        }
+        sets
     }
 
     /// The square of the distance, with each size from 0 to 1.
@@ -232,6 +294,30 @@ impl Axis<'_> {
             [exact / factor, exact * factor].map(|rank| (rank.round() as i64).clamp(first, last));
         self.value_at((roundest(least, most) + nudge).clamp(first, last))
     }
+}
+
+/// The distinct products of some of `factors` up to `most`, those of the fewest factors first.
+fn products(factors: &[i64], most: i64) -> Vec<i64> {
+    // Each with the index of its last factor, so that none is taken twice.
+    let mut queue = VecDeque::from([(1, 0)]);
+    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+    while let Some((product, next)) = queue.pop_front().filter(|_| found.len() < CHECKED_PRODUCTS) {
+        for (index, &factor) in
+            factors.iter().enumerate().skip(next).filter(|(_, factor)| **factor > 1)
+        {
+            let Some(product) = factor.checked_mul(product).filter(|&product| product <= most)
+            else {
+                continue;
+            };
+            if seen.insert((product, index)) {
+                queue.push_back((product, index + 1));
+            }
+            if !found.contains(&product) {
+                found.push(product);
+            }
+        }
+    }
+    found
 }
 
 fn logarithm(rank: i64) -> f64 {

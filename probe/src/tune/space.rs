@@ -4,10 +4,11 @@ use super::bounds::Bounds;
 use super::expression::{Bindings, Division, Expression, Meaning, Names};
 use super::sizes::{Domain, Sizes};
 use super::strategy::{Axis, Point};
-use crate::capture::place;
+use super::workload::Workload;
 use crate::units;
 use anyhow::{Result, anyhow};
 use gpu_consts_data::render::DEFAULT_PREFIX;
+use gpu_consts_data::spec::words::mentions;
 use gpu_consts_data::spec::{Line, Parameter, Spec};
 use gpu_consts_data::{Constant, Scalar};
 use regex::Regex;
@@ -24,11 +25,23 @@ pub struct Space<'s> {
     pub spec: &'s Spec,
     pub domain: Domain<'s>,
     /// Where the whole space is searched.
-    pub size_sets: Vec<Sizes>,
+    pub workloads: Vec<Workload>,
+    /// The names of a workload's sizes.
+    size_names: Vec<String>,
+    /// The places of the parameters that can tell two configurations apart at sizes that are not timed.
+    meeting_sizes: Vec<usize>,
     /// Where `require` must hold.
     required_sets: Vec<Sizes>,
     names: Names,
     require: Vec<Formula>,
+}
+
+/// The numbers that a spec's expressions read from its captures.
+#[derive(Default)]
+pub struct CapturedNumbers {
+    pub names: Vec<String>,
+    /// For each capture, one for each name.
+    pub values: Vec<Vec<i64>>,
 }
 
 /// An expression with its line in the spec.
@@ -40,49 +53,92 @@ pub struct Formula {
 
 impl<'s> Space<'s> {
     /// Expressions can read the profile's `constants` as a kernel does.
-    pub fn new(spec: &'s Spec, constants: &[Constant]) -> Result<Self> {
+    pub fn new(spec: &'s Spec, constants: &[Constant], captured: CapturedNumbers) -> Result<Self> {
         let of_gpu = constants.iter().filter_map(|constant| {
             let number = integer(constant.value.as_ref()?)?;
             Some((format!("{DEFAULT_PREFIX}{}", constant.name), Meaning::Number(number)))
         });
-        let mut space = Self::with_constants(spec, of_gpu.collect())?;
-        if !spec.captures().is_empty() {
-            space.size_sets = place::size_sets(spec, &space.size_sets[0])?;
-            space.required_sets = space.size_sets.clone();
-        }
-        Ok(space)
+        Self::with_constants(spec, of_gpu.collect(), captured)
     }
 
-    fn with_constants(spec: &'s Spec, of_gpu: Names) -> Result<Self> {
+    fn with_constants(spec: &'s Spec, of_gpu: Names, captured: CapturedNumbers) -> Result<Self> {
         let parameters = spec.space.iter().enumerate().map(|(place, parameter)| {
             let meaning = integer(&parameter.values[0])
                 .map_or(Meaning::NoInteger, |_| Meaning::Parameter(place));
             (parameter.name.clone(), meaning)
         });
-        let sizes = spec
-            .sizes
-            .iter()
-            .enumerate()
-            .map(|(place, size)| (size.name.clone(), Meaning::Size(place)));
+        let size_names: Vec<String> =
+            spec.sizes.iter().map(|size| size.name.clone()).chain(captured.names).collect();
+        let sizes =
+            size_names.iter().enumerate().map(|(place, name)| (name.clone(), Meaning::Size(place)));
+        let names = of_gpu.into_iter().chain(parameters).chain(sizes).collect();
         let domain = Domain::new(spec);
-        let (size_sets, required_sets) = (domain.searched(), domain.sample());
-        let captured = (place::read_by(spec).into_iter().zip(spec.sizes.len()..))
-            .map(|((name, _), place)| (name.to_string(), Meaning::Size(place)));
-        let names = of_gpu.into_iter().chain(parameters).chain(sizes).chain(captured).collect();
-        let mut space = Self { spec, domain, size_sets, required_sets, names, require: Vec::new() };
+        let mut workloads: Vec<Workload> =
+            domain.searched().into_iter().map(Workload::from).collect();
+        let mut required_sets = domain.sample();
+        if !captured.values.is_empty() {
+            let own = workloads.swap_remove(0).sizes;
+            let of_capture = |(index, numbers): (usize, &Vec<i64>)| Workload {
+                sizes: [&own[..], numbers].concat(),
+                capture: Some(index),
+            };
+            workloads = captured.values.iter().enumerate().map(of_capture).collect();
+            required_sets = workloads.iter().map(|one| one.sizes.clone()).collect();
+        }
+        let mut space = Self {
+            spec,
+            domain,
+            workloads,
+            size_names,
+            meeting_sizes: Vec::new(),
+            required_sets,
+            names,
+            require: Vec::new(),
+        };
+        space.meeting_sizes = space.parameters_that_meet_sizes();
         space.require =
             spec.require.iter().map(|line| space.formula(line)).collect::<Result<_>>()?;
         Ok(space)
     }
 
     /// To check the syntax alone: any name of a profile's constant is taken on trust.
-    pub fn without_profile(spec: &'s Spec) -> Result<Self> {
+    pub fn without_profile(spec: &'s Spec, captured_names: Vec<String>) -> Result<Self> {
         let lines = spec.expressions().into_iter();
         let name = Regex::new(&format!(r"\b{DEFAULT_PREFIX}\w+"))?;
         let of_gpu = lines
             .flat_map(|line| name.find_iter(&line.text))
             .map(|found| (found.as_str().to_owned(), Meaning::Number(1)));
-        Self::with_constants(spec, of_gpu.collect())
+        let captured = CapturedNumbers { names: captured_names, values: Vec::new() };
+        Self::with_constants(spec, of_gpu.collect(), captured)
+    }
+
+    /// Whether winners are chosen for more than a few listed sizes, or by size.
+    pub fn is_by_size(&self) -> bool {
+        self.spec.winners.is_some() || self.domain.first_range().is_some()
+    }
+
+    pub fn mentions_sizes(&self, line: &Line) -> bool {
+        self.size_names.iter().any(|name| mentions(&line.text, name))
+    }
+
+    /// Two configurations that differ in one of these may differ at some sizes, even if they run
+    /// alike on every workload of the search.
+    pub fn values_that_meet_sizes(&self, point: &Point) -> Vec<Option<i64>> {
+        let value = |&place: &usize| integer(&self.spec.space[place].values[point[place]]);
+        self.meeting_sizes.iter().map(value).collect()
+    }
+
+    fn parameters_that_meet_sizes(&self) -> Vec<usize> {
+        if !self.is_by_size() && self.spec.captures().is_empty() {
+            return Vec::new();
+        }
+        let mut lines = self.spec.expressions();
+        let is_rule = |line: &Line| self.spec.require.iter().any(|rule| std::ptr::eq(rule, line));
+        lines.retain(|line| !is_rule(line) || self.mentions_sizes(line));
+        let is_read = |&place: &usize| {
+            lines.iter().any(|line| mentions(&line.text, &self.spec.space[place].name))
+        };
+        (0..self.spec.space.len()).filter(is_read).collect()
     }
 
     pub fn formula(&self, line: &Line) -> Result<Formula> {
@@ -114,21 +170,13 @@ impl<'s> Space<'s> {
         vec![0; self.spec.space.len()]
     }
 
-    /// The first rule that `point` breaks for any of the sizes, and those sizes if it reads them.
-    pub fn broken_rule(&self, point: &Point) -> Result<Option<(&Line, &[i64])>> {
-        for rule in &self.require {
-            let reads_sizes = rule.expression.reads_sizes();
-            for sizes in self.required_sets.iter().take(if reads_sizes { usize::MAX } else { 1 }) {
-                if self.evaluate(rule, point, sizes, Division::Truncates)? == 0 {
-                    return Ok(Some((&rule.line, if reads_sizes { sizes } else { &[] })));
-                }
-            }
-        }
-        Ok(None)
+    pub fn required_sizes(&self) -> &[Sizes] {
+        let reads_sizes = self.require.iter().any(|rule| rule.expression.reads_sizes());
+        if reads_sizes { &self.required_sets } else { &self.required_sets[..1] }
     }
 
-    /// The first rule that `point` breaks at `sizes`, which need not be of the sample.
-    pub fn rule_broken_at(&self, point: &Point, sizes: &[i64]) -> Result<Option<&Line>> {
+    /// The first rule that `point` breaks at `sizes`.
+    pub fn broken_rule(&self, point: &Point, sizes: &[i64]) -> Result<Option<&Line>> {
         for rule in &self.require {
             if self.evaluate(rule, point, sizes, Division::Truncates)? == 0 {
                 return Ok(Some(&rule.line));
@@ -137,7 +185,7 @@ impl<'s> Space<'s> {
         Ok(None)
     }
 
-    /// Every configuration that `require` allows, unless there are too many.
+    /// Every configuration that `require` may allow, unless there are too many.
     pub fn list(&self) -> Result<Option<Vec<Point>>> {
         let last = self.spec.space.len() - 1;
         let numbers: Vec<Vec<i64>> = (self.spec.space.iter())
@@ -155,20 +203,20 @@ impl<'s> Space<'s> {
         let (mut point, mut place, mut listed) = (self.default_point(), 0, Vec::new());
         let (mut parameters, mut steps) = (whole.clone(), 0);
         while steps < MOST_STEPS || count <= MOST_WALKED {
-            steps += 1 + rules_by_place[place].len() * self.size_sets.len();
+            steps += 1 + rules_by_place[place].len() * self.workloads.len();
             // A rule cuts off every configuration that starts like this, if no later value can meet it.
             // One that cannot be evaluated may be guarded by an earlier rule, which the end shows.
             parameters[place] = Bounds::exactly(numbers[place][point[place]]);
             parameters[place + 1..].copy_from_slice(&whole[place + 1..]);
             let is_broken = |rule: &&Expression| {
-                self.size_sets.iter().any(|sizes| rule.bounds(&parameters, sizes).is_false())
+                self.workloads.iter().any(|one| rule.bounds(&parameters, &one.sizes).is_false())
             };
             let is_cut = rules_by_place[place].iter().any(is_broken);
             if !is_cut && place < last {
                 place += 1;
                 continue;
             }
-            if !is_cut && self.broken_rule(&point)?.is_none() {
+            if !is_cut {
                 listed.push(point.clone());
             }
             if listed.len() > MOST_LISTED {
@@ -227,12 +275,16 @@ impl<'s> Space<'s> {
             .collect()
     }
 
-    pub fn describe_sizes(&self, sizes: &[i64]) -> String {
-        if let Some(capture) = place::file_of(self.spec, sizes) {
-            return capture.text.clone();
+    pub fn describe_workload(&self, workload: &Workload) -> String {
+        match workload.capture {
+            Some(index) => self.spec.captures()[index].text.clone(),
+            None => self.describe_sizes(&workload.sizes),
         }
+    }
+
+    pub fn describe_sizes(&self, sizes: &[i64]) -> String {
         let pairs =
-            self.named_sizes(sizes).into_iter().map(|(name, value)| format!("{name}={value}"));
+            self.size_names.iter().zip(sizes).map(|(name, value)| format!("{name}={value}"));
         pairs.collect::<Vec<_>>().join(" ")
     }
 
@@ -240,7 +292,8 @@ impl<'s> Space<'s> {
         format!("{} {}", self.describe(point), self.describe_sizes(sizes)).trim_end().to_owned()
     }
 
-    fn integers(&self, point: &Point) -> Vec<i64> {
+    /// Each parameter's value, or 0 if that is no integer.
+    pub fn integers(&self, point: &Point) -> Vec<i64> {
         self.values(point).map(|(_, value)| integer(value).unwrap_or(0)).collect()
     }
 }

@@ -1,15 +1,14 @@
 //! What `probe tune` says of a spec beside its winner.
 
-use super::ledger::Ledger;
+use super::evaluator::Evaluator;
 use super::outcome::{FailedDefault, FailureKind};
-use super::search::Outcomes;
 use super::sizes::Domain;
-use super::space::Space;
 use super::strategy::Point;
+use super::timings::Column;
 use crate::output;
 use anyhow::{Result, anyhow, ensure};
 use gpu_consts_data::spec::Spec;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Refuses what is plainly misread, and warns of what may be meant.
 pub fn refuse_misreadings(spec: &Spec, sources: &[Vec<u8>]) -> Result<()> {
@@ -22,13 +21,14 @@ pub fn refuse_misreadings(spec: &Spec, sources: &[Vec<u8>]) -> Result<()> {
 }
 
 /// Of each parameter that made no difference wherever two configurations differed in it alone.
-pub fn warn_of_idle_parameters(space: &Space<'_>, ledger: &Ledger<'_>, outcomes: &Outcomes) {
+pub fn warn_of_idle_parameters(evaluator: &Evaluator<'_>, evaluated: &BTreeSet<Column>) {
+    let space = evaluator.space;
     for (place, parameter) in space.spec.space.iter().enumerate() {
         let mut neighbours: BTreeMap<Point, Vec<Option<&str>>> = BTreeMap::new();
-        for point in outcomes.keys() {
-            let mut others = point.clone();
+        for &column in evaluated {
+            let mut others = evaluator.point(column).clone();
             others.remove(place);
-            neighbours.entry(others).or_default().push(ledger.identity(point));
+            neighbours.entry(others).or_default().push(evaluator.identity(column));
         }
         // What did not compile tells nothing, unless another value does compile.
         neighbours
@@ -46,12 +46,14 @@ pub fn warn_of_idle_parameters(space: &Space<'_>, ledger: &Ledger<'_>, outcomes:
     }
 }
 
-pub fn warn_of_failed_incumbents(space: &Space<'_>, incumbents: &[Point], outcomes: &Outcomes) {
+pub fn warn_of_failed_incumbents(evaluator: &Evaluator<'_>, incumbents: &[Point]) {
     for point in incumbents {
-        if let Some(Err(failure)) = outcomes.get(point) {
+        if let Some(failure) =
+            evaluator.column_of(point).and_then(|column| evaluator.failure(column))
+        {
             output::warn(&format!(
                 "the old winner, {}, {} and is replaced; build again whatever has it compiled in",
-                space.describe(point),
+                evaluator.space.describe(point),
                 failure.kind.phrase()
             ));
         }

@@ -2,6 +2,7 @@
 //! and `gpu` is the one process that has the GPU.
 
 mod bench;
+mod builds;
 mod compile;
 pub mod element;
 mod gpu;
@@ -12,9 +13,9 @@ mod timer;
 mod unsupported;
 
 pub use bench::CudaBench;
-pub use compile::{Compilation, Compiler, Compilers};
+pub use builds::Builds;
+pub use compile::{Compiler, Compilers};
 pub use plan::LaunchPlan;
-pub use protocol::Code;
 
 use crate::cuda;
 use anyhow::{Result, ensure};

@@ -41,7 +41,7 @@ pub struct Compilation {
     pub headers: Vec<PathBuf>,
 }
 
-/// Compiles configurations on all cores. It remembers none of them: that is the ledger's job.
+/// Compiles configurations on all cores. It remembers none of them: that is the job of `builds`.
 pub struct Compilers<'a> {
     plan: &'a LaunchPlan<'a>,
     pool: Pool,

@@ -76,7 +76,7 @@ impl Arguments {
     fn plans(&self, case: Case<'_>, are_scratch: bool) -> Result<Vec<BufferPlan>> {
         let buffers =
             self.buffers.iter().filter(|buffer| (buffer.role == Role::Scratch) == are_scratch);
-        buffers.map(|buffer| buffer.plan(case.space, case.point, case.sizes)).collect()
+        buffers.map(|buffer| buffer.plan(case.space, case.point, &case.workload.sizes)).collect()
     }
 
     /// The worker numbers the shared buffers first.
@@ -141,9 +141,12 @@ impl Arguments {
                 });
                 to.bytes.extend([0; POINTER_BYTES]);
             }
-            Value::Scalar(element, number) => {
-                to.bytes.extend(number.bytes(*element, case.space, case.point, case.sizes)?)
-            }
+            Value::Scalar(element, number) => to.bytes.extend(number.bytes(
+                *element,
+                case.space,
+                case.point,
+                &case.workload.sizes,
+            )?),
             // In C++, an empty struct takes a byte.
             Value::Struct(fields) if fields.is_empty() => to.bytes.push(0),
             Value::Struct(fields) => {

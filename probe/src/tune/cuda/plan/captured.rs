@@ -13,13 +13,14 @@ use crate::tune::cuda::protocol::{
 };
 use crate::tune::cuda::unsupported;
 use crate::tune::space::Space;
+use crate::tune::workload::Workload;
 use anyhow::{Context, Result, bail, ensure};
 use gpu_consts_data::spec::{Cuda, Line};
 
 pub struct Captured {
     outputs: Vec<Output>,
     replacements: Vec<Replacement>,
-    /// One for each set of sizes, once they are opened.
+    /// One for each workload, once they are opened.
     captures: Vec<Opened>,
 }
 
@@ -62,14 +63,14 @@ impl Captured {
         Ok(self)
     }
 
-    fn at(&self, sizes: &[i64]) -> &Opened {
-        &self.captures[place::capture_index(sizes)]
+    fn at(&self, workload: &Workload) -> &Opened {
+        &self.captures[workload.capture.unwrap_or_default()]
     }
 }
 
 impl Source for Captured {
     fn shared_buffers(&self, default: Case<'_>) -> Result<Vec<BufferPlan>> {
-        Ok(self.at(default.sizes).buffers.clone())
+        Ok(self.at(default.workload).buffers.clone())
     }
 
     fn scratch(&self, _: Case<'_>) -> Result<Vec<BufferPlan>> {
@@ -77,10 +78,10 @@ impl Source for Captured {
     }
 
     fn of_launch(&self, _: usize, case: Case<'_>) -> Result<Vec<Argument>> {
-        let capture = self.at(case.sizes);
+        let capture = self.at(case.workload);
         let mut arguments = capture.arguments.clone();
         for Replacement { place, line, element, number } in &self.replacements {
-            let bytes = number.bytes(*element, case.space, case.point, case.sizes)?;
+            let bytes = number.bytes(*element, case.space, case.point, &case.workload.sizes)?;
             let context = || case.space.spec.at(line, format!("in {}", capture.line.text));
             let offsets = place.offsets(&capture.launch, bytes.len()).with_context(context)?;
             ensure!(
@@ -97,15 +98,15 @@ impl Source for Captured {
     }
 
     fn globals(&self, _: &Code, case: Case<'_>) -> Result<Vec<Global>> {
-        Ok(self.at(case.sizes).globals.clone())
+        Ok(self.at(case.workload).globals.clone())
     }
 
-    fn capture(&self, sizes: &[i64]) -> Option<CaptureFile> {
-        Some(self.at(sizes).file.clone())
+    fn capture(&self, workload: &Workload) -> Option<CaptureFile> {
+        Some(self.at(workload).file.clone())
     }
 
     fn admit(&self, default: Case<'_>, Shape { geometry, cluster }: &Shape) -> Result<()> {
-        let Opened { line, launch, .. } = self.at(default.sizes);
+        let Opened { line, launch, .. } = self.at(default.workload);
         let mut differences = String::new();
         let mut compare = |name: &str, own: &[u64], captured: &[u64]| {
             if own != captured {

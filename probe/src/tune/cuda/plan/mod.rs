@@ -1,4 +1,4 @@
-//! From a configuration and a set of sizes to what the GPU is to do.
+//! From a configuration and a workload to what the GPU is to do.
 
 mod arguments;
 mod buffer;
@@ -9,9 +9,9 @@ mod shape;
 mod source;
 
 use super::protocol::{Code, Job, Launch, Problem};
-use crate::tune::sizes::Sizes;
 use crate::tune::space::Space;
 use crate::tune::strategy::Point;
+use crate::tune::workload::Workload;
 use crate::units;
 use anyhow::{Context, Result, bail};
 use arguments::Arguments;
@@ -32,7 +32,7 @@ pub struct LaunchPlan<'a> {
     formulas: Vec<Formulas>,
     arguments: Box<dyn Source>,
     /// Making one reads its files, so they are kept.
-    problems: RefCell<BTreeMap<Sizes, Rc<Problem>>>,
+    problems: RefCell<BTreeMap<Workload, Rc<Problem>>>,
 }
 
 impl<'a> LaunchPlan<'a> {
@@ -62,37 +62,37 @@ impl<'a> LaunchPlan<'a> {
             arguments,
             problems: RefCell::default(),
         };
-        space.size_sets.iter().try_for_each(|sizes| plan.problem(sizes).map(drop))?;
+        space.workloads.iter().try_for_each(|workload| plan.problem(workload).map(drop))?;
         if !form.captures.is_empty() {
-            space.size_sets.iter().try_for_each(|sizes| plan.admit_default(sizes))?;
+            space.workloads.iter().try_for_each(|workload| plan.admit_default(workload))?;
         }
         Ok(Some(plan))
     }
 
-    pub fn problem(&self, sizes: &[i64]) -> Result<Rc<Problem>> {
-        if let Some(problem) = self.problems.borrow().get(sizes) {
+    pub fn problem(&self, workload: &Workload) -> Result<Rc<Problem>> {
+        if let Some(problem) = self.problems.borrow().get(workload) {
             return Ok(Rc::clone(problem));
         }
-        let default = Case { space: self.space, point: &self.space.default_point(), sizes };
+        let default = Case { space: self.space, point: &self.space.default_point(), workload };
         let problem = Rc::new(Problem {
             buffers: self.arguments.shared_buffers(default)?,
-            capture: self.arguments.capture(sizes),
+            capture: self.arguments.capture(workload),
             tolerance: self.form.tolerance,
             is_warm: self.form.is_warm,
         });
-        self.problems.borrow_mut().insert(sizes.to_vec(), Rc::clone(&problem));
+        self.problems.borrow_mut().insert(workload.clone(), Rc::clone(&problem));
         Ok(problem)
     }
 
     /// A default that cannot launch at all is refused later, like any other.
-    fn admit_default(&self, sizes: &[i64]) -> Result<()> {
-        let default = Case { space: self.space, point: &self.space.default_point(), sizes };
+    fn admit_default(&self, workload: &Workload) -> Result<()> {
+        let default = Case { space: self.space, point: &self.space.default_point(), workload };
         let shapes = self.shapes(default)?.unwrap_or_default();
         shapes.iter().try_for_each(|(_, shape)| self.arguments.admit(default, shape))
     }
 
     pub fn largest_problem(&self) -> Result<Problem> {
-        let problems = self.space.size_sets.iter().map(|sizes| self.problem(sizes));
+        let problems = self.space.workloads.iter().map(|workload| self.problem(workload));
         let problems: Vec<Rc<Problem>> = problems.collect::<Result<_>>()?;
         let largest = problems
             .into_iter()
@@ -115,26 +115,28 @@ impl<'a> LaunchPlan<'a> {
         }
     }
 
-    /// Why `point` cannot launch at one of the sizes, if so. It also finds what cannot be evaluated.
-    pub fn obstacle(&self, point: &Point) -> Result<Option<String>> {
-        for sizes in &self.space.size_sets {
-            let case = Case { space: self.space, point, sizes };
-            match self.shapes(case)? {
-                Ok(shapes) => {
-                    shapes.iter().try_for_each(|(index, _)| {
-                        self.arguments.of_launch(*index, case).map(drop)
-                    })?;
-                    self.arguments.scratch(case)?;
+    /// Why `point` cannot launch on `workload`, if so. It also finds what cannot be evaluated.
+    pub fn obstacle(&self, point: &Point, workload: &Workload) -> Result<Option<String>> {
+        let case = Case { space: self.space, point, workload };
+        match self.shapes(case)? {
+            Ok(shapes) => {
+                for (index, _) in shapes {
+                    self.arguments.of_launch(index, case)?;
                 }
-                Err(obstacle) => return Ok(Some(obstacle)),
+                self.arguments.scratch(case).map(|_| None)
             }
+            Err(obstacle) => Ok(Some(obstacle)),
         }
-        Ok(None)
     }
 
-    /// What runs for `point` at `sizes`, or why that is impossible on this GPU.
-    pub fn job(&self, point: &Point, code: &Code, sizes: &[i64]) -> Result<Result<Job, String>> {
-        let case = Case { space: self.space, point, sizes };
+    /// What runs for `point` on `workload`, or why that is impossible on this GPU.
+    pub fn job(
+        &self,
+        point: &Point,
+        code: &Code,
+        workload: &Workload,
+    ) -> Result<Result<Job, String>> {
+        let case = Case { space: self.space, point, workload };
         let shapes = match self.shapes(case)? {
             Ok(shapes) => shapes,
             Err(obstacle) => return Ok(Err(obstacle)),

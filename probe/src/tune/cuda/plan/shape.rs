@@ -45,8 +45,9 @@ impl Formulas {
     /// `None` if `when` leaves the launch out.
     pub fn shape(&self, profile: &Profile, case: Case<'_>) -> Result<Option<Shape>> {
         let values = |formulas: &[Formula], division: Division| -> Result<Vec<i64>> {
-            let value =
-                |formula: &Formula| case.space.evaluate(formula, case.point, case.sizes, division);
+            let value = |formula: &Formula| {
+                case.space.evaluate(formula, case.point, &case.workload.sizes, division)
+            };
             formulas.iter().map(value).collect()
         };
         if values(self.when.as_slice(), Division::Truncates)? == [0] {

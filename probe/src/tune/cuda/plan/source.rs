@@ -4,14 +4,15 @@ use crate::cuda::Geometry;
 use crate::tune::cuda::protocol::{Argument, BufferPlan, CaptureFile, Code, Global};
 use crate::tune::space::Space;
 use crate::tune::strategy::Point;
+use crate::tune::workload::Workload;
 use anyhow::Result;
 
-/// A configuration at one set of sizes.
+/// A configuration on one workload.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub space: &'a Space<'a>,
     pub point: &'a Point,
-    pub sizes: &'a [i64],
+    pub workload: &'a Workload,
 }
 
 pub struct Shape {
@@ -31,7 +32,7 @@ pub trait Source {
     fn globals(&self, code: &Code, case: Case<'_>) -> Result<Vec<Global>>;
 
     /// The one that the shared buffers are filled from.
-    fn capture(&self, _sizes: &[i64]) -> Option<CaptureFile> {
+    fn capture(&self, _workload: &Workload) -> Option<CaptureFile> {
         None
     }
 

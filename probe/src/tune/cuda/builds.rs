@@ -1,23 +1,20 @@
-//! The ledger's record of compilations. One holds while every file that the compiler read is unchanged.
+//! The record of compilations. One holds while every file that the compiler read is unchanged.
 
-use super::cache::{Cache, Store};
-use crate::tune::cuda::{Code, Compilation, Compilers};
-use crate::tune::hash::{hash, hash_bytes};
+use super::compile::{Compilation, Compilers};
+use super::protocol::Code;
+use crate::tune::hash::hash;
 use crate::tune::outcome::Failure;
+use crate::tune::store::{Cache, Store};
 use crate::tune::strategy::Point;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// Each core has this many configurations waiting or compiling, so that it never runs dry.
-const ORDERS_PER_CORE: usize = 4;
-
 pub struct Builds<'a> {
     compilers: Compilers<'a>,
-    store: PathBuf,
+    store: &'a Store,
     /// By the compilers' key of a configuration, as are the next three.
     earlier: Cache<Entry>,
     /// What this run has compiled, or found to be still valid.
@@ -38,12 +35,12 @@ struct Entry {
 }
 
 impl<'a> Builds<'a> {
-    pub fn new(compilers: Compilers<'a>, store: &Store) -> Result<Self> {
+    pub fn new(compilers: Compilers<'a>, store: &'a Store) -> Result<Self> {
         Ok(Self {
             earlier: store.cache(&("code", compilers.circumstances()))?,
             lists: store.cache(&("headers", compilers.circumstances()))?,
             compilers,
-            store: store.folder().to_owned(),
+            store,
             results: BTreeMap::new(),
             ordered: BTreeMap::new(),
             retried: BTreeSet::new(),
@@ -51,28 +48,19 @@ impl<'a> Builds<'a> {
         })
     }
 
-    /// How many configurations should be under way.
-    pub fn room(&self) -> usize {
-        ORDERS_PER_CORE * self.compilers.cores()
+    pub fn cores(&self) -> usize {
+        self.compilers.cores()
     }
 
-    pub fn is_busy(&self) -> bool {
-        !self.ordered.is_empty()
-    }
-
-    /// Whether a core will have nothing to go on with.
-    pub fn is_hungry(&self) -> bool {
-        self.ordered.len() <= self.compilers.cores()
+    pub fn pending(&self) -> usize {
+        self.ordered.len()
     }
 
     pub fn known(&mut self, point: &Point) -> Result<Option<Result<Code, Failure>>> {
         let key = self.compilers.key(point)?;
         if !self.results.contains_key(&key) && !self.ordered.contains_key(&key) {
             let Some(entry) = self.earlier.get(&key).cloned() else { return Ok(None) };
-            let is_whole = |code: &Code| {
-                fs::read(self.store.join(&code.hash))
-                    .is_ok_and(|bytes| hash_bytes(&bytes) == code.hash)
-            };
+            let is_whole = |code: &Code| self.store.restore_file(&code.hash);
             // A default that failed is tried again, as the user may have installed what it lacked.
             let is_default = point.iter().all(|&place| place == 0);
             let is_usable = entry.result.as_ref().map_or(!is_default, is_whole);
@@ -105,6 +93,7 @@ impl<'a> Builds<'a> {
                 self.compilers.order(key.clone(), &self.ordered[&key])?;
                 continue;
             }
+            result.iter().for_each(|code| self.store.save_file(&code.hash));
             let list = hash(&headers)?;
             if self.lists.get(&list).is_none() {
                 self.lists.insert(list.clone(), headers)?;

@@ -1,9 +1,15 @@
 //! What a search found, for people and as JSON.
 
-use super::outcome::{Failure, FailureKind, Measurement, Resources, Timing, Traffic};
-use super::search::Outcomes;
+mod by_size;
+
+use super::evaluator::Evaluator;
+use super::outcome::{Failure, FailureKind, Measurement, Resources, Traffic};
+use super::rules::LeftOut;
+use super::search::Searched;
+use super::select::Selection;
 use super::space::Space;
 use super::strategy::Point;
+use super::timings::{Column, DEFAULT, Row};
 use crate::{output, units};
 use anyhow::{Context, Result};
 use gpu_consts::{Field, Launch, Profile, Shared, occupancy};
@@ -21,7 +27,7 @@ const READING_WRITE_SHARE: f64 = 0.1;
 const SIGNIFICANT_DIGITS: usize = 7;
 
 /// What has won.
-pub struct Verdict {
+pub struct Findings {
     pub best: Point,
     pub micros: f64,
     pub default_micros: f64,
@@ -33,12 +39,9 @@ pub struct Verdict {
 
 /// How much was searched.
 pub struct Tally {
+    pub searched: Searched,
     /// Of the space, if it was listed.
     pub size: Option<usize>,
-    /// Configurations that cannot launch by the profile's limits.
-    pub dropped: usize,
-    /// Configurations whose first timing is that of an earlier run.
-    pub cached: usize,
     pub elapsed: Duration,
 }
 
@@ -51,59 +54,68 @@ pub struct Summary {
     failures: Vec<String>,
 }
 
-impl Verdict {
-    /// Of one winner, which has been through the finals.
-    pub fn of_one(
-        space: &Space<'_>,
+impl Findings {
+    pub fn new(
+        evaluator: &Evaluator<'_>,
+        selection: &Selection,
         profile: &Profile,
-        outcomes: &Outcomes,
-        best: Point,
     ) -> Result<Self> {
-        let (timing, default) =
-            (timing_of(outcomes, &best)?, timing_of(outcomes, &space.default_point())?);
+        if evaluator.space.is_by_size() {
+            by_size::findings(evaluator, selection)
+        } else {
+            Self::of_one(evaluator, selection.rule.winners[0], profile)
+        }
+    }
+
+    fn of_one(evaluator: &Evaluator<'_>, winner: Column, profile: &Profile) -> Result<Self> {
+        let Evaluator { space, timings, searched, .. } = evaluator;
+        let micros = mean_micros(evaluator, winner, searched)?;
+        let default_micros = mean_micros(evaluator, DEFAULT, searched)?;
+        let best = evaluator.point(winner).clone();
         let mut rows = vec![
             ["winner".to_owned(), space.describe(&best)],
-            ["time".to_owned(), time(timing.micros(), default.micros())],
+            ["time".to_owned(), time(micros, default_micros)],
         ];
-        let last = timing.measurements.last().context("there are no sizes")?;
-        rows.extend(
-            last.kernels.iter().map(|resources| ["kernel".to_owned(), kernel(profile, resources)]),
-        );
-        if let [only] = &timing.measurements[..] {
-            rows.extend(bandwidth(profile, only).map(|text| ["memory".to_owned(), text]));
-        } else {
-            for ((sizes, own), default) in
-                space.size_sets.iter().zip(&timing.measurements).zip(&default.measurements)
-            {
-                let lines =
-                    [time(own.micros, default.micros)].into_iter().chain(bandwidth(profile, own));
-                rows.push([space.describe_sizes(sizes), lines.collect::<Vec<_>>().join("\n")]);
+        let last = searched.last().and_then(|&row| timings.measurement(winner, row));
+        for resources in last.iter().flat_map(|last| &last.kernels) {
+            rows.push(["kernel".to_owned(), kernel(profile, resources)]);
+        }
+        for &row in searched {
+            let memory = timings.measurement(winner, row).and_then(|own| bandwidth(profile, own));
+            if searched.len() == 1 {
+                rows.extend(memory.map(|text| ["memory".to_owned(), text]));
+            } else {
+                let own = time(
+                    mean_micros(evaluator, winner, &[row])?,
+                    mean_micros(evaluator, DEFAULT, &[row])?,
+                );
+                let lines: Vec<String> = [own].into_iter().chain(memory).collect();
+                rows.push([space.describe_workload(timings.workload(row)), lines.join("\n")]);
             }
         }
-        let (micros, default_micros) = (rounded(timing.micros())?, rounded(default.micros())?);
+        let (micros, default_micros) = (rounded(micros)?, rounded(default_micros)?);
         Ok(Self { best, micros, default_micros, by_size: None, rows, json: Map::new() })
     }
 }
 
 impl Summary {
-    pub fn new(
-        space: &Space<'_>,
-        outcomes: &Outcomes,
-        verdict: &Verdict,
-        tally: &Tally,
-    ) -> Result<Self> {
-        let failed = outcomes.values().filter(|outcome| outcome.is_err()).count();
-        let searched = tally.sentence(outcomes.len(), failed);
-        let rows = [verdict.rows.clone(), vec![["searched".to_owned(), searched.clone()]]].concat();
+    pub fn new(evaluator: &Evaluator<'_>, findings: &Findings, tally: &Tally) -> Result<Self> {
+        let evaluated = &tally.searched.columns;
+        let failure =
+            |&column: &Column| Some((evaluator.point(column), evaluator.failure(column)?));
+        let failed: BTreeMap<&Point, &Failure> = evaluated.iter().filter_map(failure).collect();
+        let searched = tally.sentence(failed.len());
+        let rows =
+            [findings.rows.clone(), vec![["searched".to_owned(), searched.clone()]]].concat();
         let mut json = serde_json::json!({
-            "best": parameters(space, &verdict.best)?,
-            "micros": verdict.micros,
-            "default_micros": verdict.default_micros,
-            "evaluations": outcomes.len(),
-            "failed": failed,
+            "best": parameters(evaluator.space, &findings.best)?,
+            "micros": findings.micros,
+            "default_micros": findings.default_micros,
+            "evaluations": evaluated.len(),
+            "failed": failed.len(),
         });
-        verdict.json.iter().for_each(|(key, value)| json[key] = value.clone());
-        Ok(Self { rows, json, searched, failures: failures(space, outcomes) })
+        findings.json.iter().for_each(|(key, value)| json[key] = value.clone());
+        Ok(Self { rows, json, searched, failures: failures(evaluator.space, failed) })
     }
 
     pub fn print(&self, as_json: bool) -> Result<()> {
@@ -117,7 +129,9 @@ impl Summary {
 }
 
 impl Tally {
-    fn sentence(&self, evaluations: usize, failed: usize) -> String {
+    fn sentence(&self, failed: usize) -> String {
+        let Searched { columns, cached, left_out } = &self.searched;
+        let evaluations = columns.len();
         let extent = match self.size {
             Some(size) if size == evaluations => format!("all {size}"),
             Some(size) => format!("{evaluations} of {size}"),
@@ -126,21 +140,19 @@ impl Tally {
         let seconds = self.elapsed.as_secs_f64();
         let mut text =
             format!("{extent} configurations in {seconds:.1} s, of which {failed} failed");
-        if self.cached > 0 {
-            text += &format!(" and {} came from the cache", self.cached);
+        if *cached > 0 {
+            text += &format!(" and {cached} came from the cache");
         }
-        if self.dropped > 0 {
-            text += &format!("; {} more cannot launch on this GPU", self.dropped);
+        let unfit = left_out.iter().filter(|reason| **reason == LeftOut::CannotLaunch).count();
+        if unfit > 0 {
+            text += &format!("; {unfit} more cannot launch on this GPU");
         }
         text
     }
 }
 
-fn timing_of<'a>(outcomes: &'a Outcomes, point: &Point) -> Result<&'a Timing> {
-    outcomes
-        .get(point)
-        .and_then(|outcome| outcome.as_ref().ok())
-        .context("a finalist has no timing")
+fn mean_micros(evaluator: &Evaluator<'_>, column: Column, rows: &[Row]) -> Result<f64> {
+    evaluator.timings.mean_micros(column, rows).context("a finalist has no timing")
 }
 
 pub fn rounded(micros: f64) -> Result<f64> {
@@ -195,18 +207,14 @@ fn bandwidth(profile: &Profile, measurement: &Measurement) -> Option<String> {
     Some(format!("{} over its buffers, {share}", units::gb_per_s(mb_per_s as u64)))
 }
 
-fn failures(space: &Space<'_>, outcomes: &Outcomes) -> Vec<String> {
+fn failures(space: &Space<'_>, failed: BTreeMap<&Point, &Failure>) -> Vec<String> {
     let mut by_kind: BTreeMap<FailureKind, Vec<(&Point, &Failure)>> = BTreeMap::new();
-    for (point, outcome) in outcomes {
-        if let Err(failure) = outcome {
-            by_kind.entry(failure.kind).or_default().push((point, failure));
-        }
+    for (point, failure) in failed {
+        by_kind.entry(failure.kind).or_default().push((point, failure));
     }
     let paragraph = |(kind, failures): (FailureKind, Vec<(&Point, &Failure)>)| {
         let line = |(point, failure): &(&Point, &Failure)| {
-            let sizes = failure.detail.lines().last().filter(|line| line.starts_with("(at "));
-            let sizes = sizes.map(|sizes| format!(" {sizes}")).unwrap_or_default();
-            format!("\n  {}: {}{sizes}", space.describe(point), failure.gist())
+            format!("\n  {}: {}{}", space.describe(point), failure.gist(), failure.place())
         };
         let named: String = failures.iter().take(MOST_NAMED_FAILURES).map(line).collect();
         let more = failures.len().saturating_sub(MOST_NAMED_FAILURES);

@@ -6,32 +6,36 @@
 //! | A timeout, which a busy machine can cause | counts | counts once two runs have seen it |
 //! | Any other | counts | counts |
 
-use super::cache::Cache;
-use crate::tune::outcome::{Failure, FailureKind};
+use super::outcome::{Failure, FailureKind};
+use super::store::Cache;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
-pub struct Verdicts {
-    earlier: Cache<Verdict>,
+pub struct Failures {
+    earlier: Cache<Remembered>,
     of_this_run: BTreeMap<String, Failure>,
     retried: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Verdict {
+pub struct Remembered {
     failure: Failure,
     is_for_good: bool,
 }
 
-impl Verdicts {
-    pub fn new(earlier: Cache<Verdict>) -> Self {
+impl Failures {
+    pub fn new(earlier: Cache<Remembered>) -> Self {
         Self { earlier, of_this_run: BTreeMap::new(), retried: BTreeSet::new() }
     }
 
     pub fn get(&self, key: &str) -> Option<&Failure> {
-        let lasting = || self.earlier.get(key).filter(|verdict| verdict.is_for_good);
-        self.of_this_run.get(key).or_else(|| lasting().map(|verdict| &verdict.failure))
+        let lasting = || self.earlier.get(key).filter(|entry| entry.is_for_good);
+        self.of_this_run.get(key).or_else(|| lasting().map(|entry| &entry.failure))
+    }
+
+    pub fn count_of_this_run(&self) -> usize {
+        self.of_this_run.len()
     }
 
     /// Whether the work should be done again at once, instead of noting `failure`.
@@ -48,6 +52,6 @@ impl Verdicts {
             return Ok(());
         }
         let is_for_good = failure.kind != FailureKind::Timeout || self.earlier.get(&key).is_some();
-        self.earlier.insert(key, Verdict { failure, is_for_good })
+        self.earlier.insert(key, Remembered { failure, is_for_good })
     }
 }

@@ -1,6 +1,5 @@
-//! Fits the rule: a small decision tree that splits the sizes among the winners.
+//! Fits the rule: a small decision tree that splits the sizes among some options.
 
-use super::table::Column;
 use crate::tune::sizes::Sizes;
 
 /// More lines could not be read in a diff.
@@ -13,14 +12,15 @@ pub const NOISE_FACTOR: f64 = 3.0;
 /// A band of one winner between two of another shows only so.
 const LOOKAHEAD_SPLITS: usize = 16;
 
-/// One set of sizes, with each winner's loss there.
+/// One set of sizes, with each option's loss there.
 pub struct Sample<'a> {
     pub sizes: &'a Sizes,
     pub losses: Vec<f64>,
 }
 
 pub enum Tree {
-    Leaf(Column),
+    /// With the index of its option.
+    Leaf(usize),
     /// With the trees below and above it.
     Split(Border, Box<[Tree; 2]>),
 }
@@ -33,7 +33,6 @@ pub struct Border {
 }
 
 struct Fit<'a> {
-    winners: &'a [Column],
     /// The places of the sizes that vary.
     axes: &'a [usize],
     /// Of one timing, as a share.
@@ -51,9 +50,8 @@ struct Split {
 }
 
 impl Tree {
-    /// The losses of each sample are in the order of `winners`.
-    pub fn fit(samples: &[Sample<'_>], winners: &[Column], axes: &[usize], noise: f64) -> Self {
-        let mut fit = Fit { winners, axes, noise, leaf_price: LEAF_PRICE };
+    pub fn fit(samples: &[Sample<'_>], axes: &[usize], noise: f64) -> Self {
+        let mut fit = Fit { axes, noise, leaf_price: LEAF_PRICE };
         loop {
             let (tree, _) = fit.grow(&Vec::from_iter(samples));
             if tree.borders().len() < MOST_LEAVES {
@@ -74,7 +72,7 @@ impl Tree {
 
     /// Each leaf from the lowest on, with the borders that it lies below. The first leaf whose borders
     /// a set of sizes lies below is its own, so the borders that it lies above need no mention.
-    pub fn leaves(&self) -> Vec<(Vec<&Border>, Column)> {
+    pub fn leaves(&self) -> Vec<(Vec<&Border>, usize)> {
         match self {
             Tree::Leaf(winner) => vec![(Vec::new(), *winner)],
             Tree::Split(border, sides) => {
@@ -95,8 +93,8 @@ impl Tree {
 impl Fit<'_> {
     /// With its loss and the price of its splits.
     fn grow(&self, samples: &[&Sample<'_>]) -> (Tree, f64) {
-        let (index, loss) = least(&self.totals(samples));
-        let leaf = (Tree::Leaf(self.winners[index]), loss);
+        let (index, loss) = least(&totals(samples));
+        let leaf = (Tree::Leaf(index), loss);
         let unavoidable: f64 = samples.iter().map(|sample| least(&sample.losses).1).sum();
         if loss - unavoidable < self.leaf_price {
             return leaf;
@@ -137,13 +135,13 @@ impl Fit<'_> {
         self.splits(samples)
             .iter()
             .map(|split| split.loss)
-            .fold(least(&self.totals(samples)).1, f64::min)
+            .fold(least(&totals(samples)).1, f64::min)
     }
 
     fn splits(&self, samples: &[&Sample<'_>]) -> Vec<Split> {
         let mut splits = Vec::new();
         for &place in self.axes {
-            let (mut below, mut above) = (vec![0.0; self.winners.len()], self.totals(samples));
+            let (mut below, mut above) = (vec![0.0; samples[0].losses.len()], totals(samples));
             for (pair, count) in sorted_along(samples, place).windows(2).zip(1..) {
                 for (index, loss) in pair[0].losses.iter().enumerate() {
                     below[index] += loss;
@@ -162,12 +160,12 @@ impl Fit<'_> {
     fn price(&self, count: usize, total: usize) -> f64 {
         self.leaf_price + NOISE_FACTOR * self.noise * (count.min(total - count) as f64).sqrt()
     }
+}
 
-    fn totals(&self, samples: &[&Sample<'_>]) -> Vec<f64> {
-        (0..self.winners.len())
-            .map(|index| samples.iter().map(|sample| sample.losses[index]).sum())
-            .collect()
-    }
+/// Of each option.
+fn totals(samples: &[&Sample<'_>]) -> Vec<f64> {
+    let total = |index: usize| samples.iter().map(|sample| sample.losses[index]).sum();
+    (0..samples[0].losses.len()).map(total).collect()
 }
 
 fn sorted_along<'s, 'a>(samples: &[&'s Sample<'a>], place: usize) -> Vec<&'s Sample<'a>> {
