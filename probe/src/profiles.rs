@@ -4,6 +4,7 @@ use crate::output;
 use anyhow::{Result, ensure};
 use clap::Args;
 use gpu_consts::Profile;
+use gpu_consts_data::spec::SUFFIX;
 use gpu_consts_data::{Lookup, ProfileFile, builtin, decode};
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
@@ -43,6 +44,17 @@ pub fn load_profile(argument: &str) -> Result<ProfileFile> {
 
 /// The profiles in a folder and those below it, or `path` itself if it is no folder.
 pub fn profiles_in(path: &Path) -> Result<Vec<PathBuf>> {
+    let is_profile = |name: &str| name.ends_with(".toml") && !name.ends_with(SUFFIX);
+    files_in(path, "profiles (.toml files)", is_profile)
+}
+
+/// Likewise the specs.
+pub fn specs_in(path: &Path) -> Result<Vec<PathBuf>> {
+    files_in(path, &format!("specs (*{SUFFIX})"), |name| name.ends_with(SUFFIX))
+}
+
+/// `is_wanted` gets a path in lower case.
+fn files_in(path: &Path, kind: &str, is_wanted: fn(&str) -> bool) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
@@ -54,7 +66,7 @@ pub fn profiles_in(path: &Path) -> Result<Vec<PathBuf>> {
     for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible) {
         let file = entry?.into_path();
         let name = file.to_string_lossy().to_lowercase();
-        if !name.ends_with(".toml") || name.ends_with(".tune.toml") || file.is_dir() {
+        if !is_wanted(&name) || file.is_dir() {
             continue;
         }
         // Reading a pipe or a device could wait for ever. A dangling link is left to fail.
@@ -64,10 +76,6 @@ pub fn profiles_in(path: &Path) -> Result<Vec<PathBuf>> {
             files.push(file);
         }
     }
-    ensure!(
-        !files.is_empty(),
-        "{} holds no profiles (.toml files); is it the right folder?",
-        path.display()
-    );
+    ensure!(!files.is_empty(), "{} holds no {kind}; is it the right folder?", path.display());
     Ok(files)
 }

@@ -40,6 +40,8 @@ mod toolchains;
 #[cfg(target_os = "linux")]
 mod tune;
 #[cfg(target_os = "linux")]
+mod tune_builds;
+#[cfg(target_os = "linux")]
 mod tune_checks;
 #[cfg(target_os = "linux")]
 mod tune_cuda;
@@ -49,6 +51,8 @@ mod tune_flukes;
 mod tune_forms;
 #[cfg(target_os = "linux")]
 mod tune_misread;
+#[cfg(target_os = "linux")]
+mod tune_several;
 #[cfg(target_os = "linux")]
 mod tune_sizes;
 mod tuned;

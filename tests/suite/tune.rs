@@ -185,7 +185,7 @@ fn what_fails_only_in_the_finals_never_wins_later_but_the_default_gets_another_t
     folder
         .write("k/k.tune.toml", "command = [\"/bin/sh\", \"bench.sh\"]\n[space]\nA = [1, 2, 3]\n");
     folder.write("k/bench.sh", fails_once(3));
-    assert_eq!(tune(&folder, "").is(0, &["1 failed", "add it to `sources"]).json()["best"]["A"], 2);
+    assert_eq!(tune(&folder, "").is(0, &["1 failed"]).json()["best"]["A"], 2);
     folder.edit("k/k.tune.toml", "3]", "3, 4]");
     assert_eq!(tune(&folder, "").is(0, &["1 failed"]).json()["failed"], 1);
 

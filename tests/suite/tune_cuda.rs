@@ -201,7 +201,8 @@ fn what_only_the_sizes_show_has_its_line_too() {
 
 #[test]
 fn without_a_usable_compiler_the_error_names_what_suits_the_gpu_and_its_driver() {
-    let v100 = "75=7\n76=0\n";
+    // No release of CUDA compiles for these two, so an installed toolkit changes nothing.
+    let (before_turing, after_turing) = ("75=7\n76=1\n", "75=9\n76=9\n");
     let cases = [
         (
             "driver_version=9000\n".to_owned(),
@@ -209,30 +210,29 @@ fn without_a_usable_compiler_the_error_names_what_suits_the_gpu_and_its_driver()
             "the toolkit of CUDA 9, which on a Jetson is part of JetPack",
         ),
         (
-            "driver_version=11040\n".to_owned(),
+            format!("driver_version=11040\n{after_turing}"),
             "nvrtc",
             "pip install nvidia-cuda-nvrtc-cu11 nvidia-cuda-runtime-cu11",
         ),
-        (format!("driver_version=13000\n{v100}"), "nvrtc", "pip install nvidia-cuda-nvrtc-cu12"),
-        (format!("driver_version=13000\n{v100}"), "nvcc", "the toolkit of CUDA 12"),
+        (
+            format!("driver_version=13000\n{before_turing}"),
+            "nvrtc",
+            "pip install nvidia-cuda-nvrtc-cu12",
+        ),
+        (format!("driver_version=13000\n{before_turing}"), "nvcc", "the toolkit of CUDA 12"),
         (
             "driver_version=13000\n".to_owned(),
             "nvcc",
             "`pip install nvidia-cuda-nvcc nvidia-cuda-cccl`",
         ),
     ];
-    // An installed toolkit would be found whatever the variables say.
-    for (answers, compiler, words) in
-        cases.iter().filter(|_| !std::path::Path::new("/usr/local/cuda").exists())
-    {
-        let folder = project(answers);
+    for (answers, compiler, words) in cases {
+        let folder = Folder::with_driver(&format!("{H100}{answers}"));
+        folder.write("k/scale.cu", SOURCE);
+        folder.write("k/factor.cuh", "");
         folder.write("k/scale.tune.toml", format!("compiler = \"{compiler}\"\n{SPEC}"));
         let mut command = folder.probe_command("tune k/scale.tune.toml -o gpu.toml");
-        run(command
-            .env("PATH", "")
-            .env("NVCC", "/no/nvcc")
-            .env("LD_LIBRARY_PATH", folder.path("")))
-        .is(2, &[words]);
+        run(command.env("NVCC", "/no/nvcc")).is(2, &[words]);
     }
     tune(&project("driver_version=9000\n")).is(2, &["needs NVRTC"]);
 }

@@ -85,7 +85,7 @@ fn what_does_not_suit_the_kernel_is_refused_with_the_fix() {
 
 #[test]
 #[ignore = "needs nvcc, NVRTC and g++"]
-fn all_headers_that_were_read_are_reported_at_once_and_a_sources_own_define_is_refused() {
+fn the_winner_lists_the_headers_that_were_read_and_a_headers_own_define_is_refused() {
     with_either_compiler("weigh", |folder| {
         let source = folder.read("forms.cu");
         folder.write(
@@ -95,10 +95,12 @@ fn all_headers_that_were_read_are_reported_at_once_and_a_sources_own_define_is_r
         folder.write("deep/a.h", "#include \"../b c.h\"\n");
         folder.write("b c.h", "");
         folder.write("unread.h", "");
-        let line = "sources = [\"b c.h\", \"deep/a.h\"]\n";
-        tune(folder, "weigh").is(2, &[line]);
+        tune(folder, "weigh").is(0, &[]);
+        let profile = folder.read("gpu.toml");
+        let listed: Vec<&str> =
+            profile.split("path = \"").skip(1).filter_map(|rest| rest.split('"').next()).collect();
+        assert_eq!(listed, ["b c.h", "deep/a.h", "forms.cu"]);
 
-        folder.write("weigh.tune.toml", format!("{line}{}", folder.read("weigh.tune.toml")));
         folder.write("b c.h", "#ifdef __CUDACC__\n#define UNROLL 4\n#endif\n");
         tune(folder, "weigh")
             .is(2, &["b c.h:2: this `#define UNROLL` overrides", "#ifndef UNROLL"]);
@@ -107,14 +109,15 @@ fn all_headers_that_were_read_are_reported_at_once_and_a_sources_own_define_is_r
 
 #[test]
 #[ignore = "needs nvcc, NVRTC and g++"]
-fn a_header_that_a_macro_names_is_reported_and_an_edit_of_it_is_noticed() {
+fn an_edit_of_a_header_that_a_macro_names_is_noticed() {
     with_either_compiler("sums", |folder| {
         let include = "#define TEXT(name) #name\n#include TEXT(hidden.h)\n";
         folder.write("forms.cu", format!("{include}{}", folder.read("forms.cu")));
         folder.write("hidden.h", "");
-        tune(folder, "sums").is(0, &["warning: ", "sources = [\"hidden.h\"]"]);
-        tune(folder, "sums").is(0, &["sources = [\"hidden.h\"]", "came from the cache"]);
+        tune(folder, "sums").is(0, &[]);
+        tune(folder, "sums").is(0, &["came from the cache"]);
         folder.write("hidden.h", "#error edited\n");
+        folder.probe("tune sums.tune.toml --check gpu.toml").is(1, &["`hidden.h` has changed"]);
         tune(folder, "sums").is(2, &["edited"]);
     });
 }
@@ -125,7 +128,7 @@ fn a_parameter_that_only_shapes_the_launch_costs_no_compilation_and_a_killed_com
  {
     let folder = project("flaws.cu", "");
     let spec = "source = \"flaws.cu\"\ncompiler = \"nvcc\"\nkernel = \"fine\"\nblock = [\"LANES\"]\ngrid = [1]\nl2 = \"warm\"\n\
-        arguments = [\"out f32[1]\", \"i32 LEVEL\"]\n[space]\nLEVEL = [0, 1, 2]\nLANES = [1, 2]\nOTHER = [0, 1]\n";
+        arguments = [\"out f32[1]\", \"i32 LEVEL\"]\n[space]\nLEVEL = [0, 1, 2]\nLANES = [1, 2, 3, 4]\nOTHER = [0, 1]\n";
     folder.write("fine.tune.toml", spec);
     let wrapper = "#!/bin/sh\ncase \"$*\" in *OTHER=1*-ptx*) [ -e short ] && kill -9 $$;; esac\necho \"$*\" >> calls\nexec \"$REAL\" \"$@\"\n";
     folder.write("counting-nvcc", wrapper);
@@ -138,13 +141,15 @@ fn a_parameter_that_only_shapes_the_launch_costs_no_compilation_and_a_killed_com
             .env("REAL", std::env::var("NVCC").unwrap_or("nvcc".to_owned())))
     };
     folder.write("short", "");
-    assert_eq!(tune().is(0, &["6 did not compile"]).json()["best"]["LEVEL"], 2);
+    assert_eq!(tune().is(0, &["12 did not compile"]).json()["best"]["LEVEL"], 2);
     std::fs::remove_file(folder.path("short")).unwrap();
     assert_eq!(
         tune().is(0, &["`OTHER` changes neither the code nor the launch"]).json()["failed"],
         0
     );
-    assert_eq!(folder.read("calls").matches(" -ptx ").count(), 2);
+    // Of 24 configurations, one for each value of `OTHER`, and up to 8 finalists with their own values.
+    let calls = folder.read("calls");
+    assert!(calls.matches(" -ptx ").count() <= 2 + 8 && calls.contains("-DLEVEL=2"));
     assert!(folder.read("gpu.toml").contains("compiler = \"nvcc 1"));
 }
 

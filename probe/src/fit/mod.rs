@@ -12,7 +12,7 @@ pub mod read;
 pub mod report;
 mod residency;
 pub mod table;
-mod target;
+pub mod target;
 mod verdict;
 
 pub use demands::{Clusters, Demands};

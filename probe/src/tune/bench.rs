@@ -5,6 +5,7 @@ use super::strategy::Point;
 use super::workload::Workload;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 /// A bench that builds in the background overrides the methods on builds. Any other builds, if at
@@ -29,6 +30,12 @@ pub trait Bench {
         default_seconds: Option<f64>,
         deadline: Option<Instant>,
     ) -> Result<Vec<Result<Measurement, Failure>>>;
+
+    /// The files beside the spec's sources that its timings depend on, from the spec's folder. The
+    /// winner lists those that are the user's.
+    fn files_read(&mut self) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
 
     /// How many builds run at once in the background.
     fn build_slots(&self) -> usize {

@@ -5,15 +5,16 @@ use super::hash::{hash, hash_bytes};
 use super::outcome::{Failure, FailureKind, Measurement};
 use super::process::{Child, was_killed};
 use super::space::Space;
+use super::store::Store;
 use super::strategy::Point;
+use super::surroundings::{NamedFiles, environment};
 use super::workload::Workload;
 use crate::output;
 use anyhow::{Context, Result, ensure};
 use gpu_consts_data::Scalar;
 use gpu_consts_data::render::json;
-use gpu_consts_data::spec::Spec;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -37,6 +38,7 @@ pub struct CommandBench<'a> {
     space: &'a Space<'a>,
     words: &'a [String],
     ordinal: usize,
+    named: NamedFiles,
     /// All of the command that a timing depends on.
     circumstances: String,
     has_warned: bool,
@@ -54,6 +56,7 @@ impl<'a> CommandBench<'a> {
         words: &'a [String],
         sources: &[Vec<u8>],
         ordinal: usize,
+        store: &Store,
     ) -> Result<Self> {
         let spec = space.spec;
         for size in spec.sizes.iter().filter(|_| cfg!(windows)) {
@@ -62,12 +65,11 @@ impl<'a> CommandBench<'a> {
             let clash = "on Windows, this size and a parameter are one variable; rename one";
             ensure!(is_apart, spec.at_line(size.line, clash));
         }
-        let programs = programs(spec, words);
-        let contents: Vec<String> =
-            sources.iter().chain(&programs).map(|bytes| hash_bytes(bytes)).collect();
+        let named = NamedFiles::new(spec, words, store)?;
+        let contents: Vec<String> = sources.iter().map(|bytes| hash_bytes(bytes)).collect();
         let folder = fs::canonicalize(spec.folder())?.to_string_lossy().into_owned();
-        let circumstances = hash(&(folder, words, contents))?;
-        Ok(Self { space, words, ordinal, circumstances, has_warned: false })
+        let circumstances = hash(&(folder, words, contents, named.contents()?, environment()?))?;
+        Ok(Self { space, words, ordinal, named, circumstances, has_warned: false })
     }
 
     /// The microseconds that one run prints, or `None` if it is not over by `end`.
@@ -154,6 +156,10 @@ impl Bench for CommandBench<'_> {
         hash(&variables)
     }
 
+    fn files_read(&mut self) -> Result<Vec<PathBuf>> {
+        self.named.read()
+    }
+
     fn time(
         &mut self,
         trials: &[Trial<'_>],
@@ -181,29 +187,6 @@ impl Bench for CommandBench<'_> {
         };
         Ok(outcome.into_iter().map(|micros| micros.map(measurement)).collect())
     }
-}
-
-/// The contents of the files that `words` name, up to the first that is text: a program, and the
-/// script that it runs. Later ones may be its outputs. They count for the cache even if `sources`
-/// does not list them, so that no edit meets an old timing.
-fn programs(spec: &Spec, words: &[String]) -> Vec<Vec<u8>> {
-    let place =
-        |name: &str| fs::canonicalize(spec.folder().join(name)).ok().filter(|path| path.is_file());
-    let mut contents = Vec::new();
-    for word in words {
-        let Some(bytes) = place(word).and_then(|path| fs::read(path).ok()) else { continue };
-        let is_text = !bytes.contains(&0);
-        contents.push(bytes);
-        if is_text {
-            if spec.sources.iter().all(|source| place(&source.text) != place(word)) {
-                output::warn(&format!(
-                    "an edit of `{word}` will not make the winner stale; add it to `sources = [...]`"
-                ));
-            }
-            break;
-        }
-    }
-    contents
 }
 
 fn variable(value: &Scalar) -> String {

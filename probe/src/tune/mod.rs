@@ -10,6 +10,7 @@ pub mod cuda;
 mod evaluator;
 mod expression;
 mod failures;
+mod files;
 mod hash;
 mod limits;
 mod outcome;
@@ -24,6 +25,7 @@ mod space;
 mod store;
 mod strategy;
 mod summary;
+mod surroundings;
 mod target;
 mod timings;
 mod warnings;
@@ -36,7 +38,7 @@ use crate::output;
 use anyhow::{Context, Result};
 use bench::Bench;
 use command::CommandBench;
-use cuda::{Builds, Compiler, Compilers, CudaBench, LaunchPlan};
+use cuda::{Builds, Compiler, Compilers, CudaBench, LaunchPlan, Sharing, WronglyShared};
 use evaluator::Evaluator;
 use gpu_consts::tile::Request;
 use gpu_consts_data::spec::{Form, Spec};
@@ -47,7 +49,7 @@ use select::Incumbent;
 use sources::Sources;
 use space::{CapturedNumbers, Space};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use store::Store;
 use strategy::{Candidates, Point};
 use summary::{Findings, Tally};
@@ -73,14 +75,23 @@ struct Inputs<'a> {
     constants: &'a [Constant],
     target: &'a Target,
     store: &'a Store,
+    sharing: Sharing,
 }
 
 /// Searches the space, and writes the winner into the profile.
 pub fn tune(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
-    search_and_save(spec, settings).map_err(|error| warnings::blame_range(spec, error))
+    let outcome = match search_and_save(spec, settings, Sharing::WhereUnread) {
+        Err(error) if error.is::<WronglyShared>() => {
+            output::note(&format!("{error}, so each configuration is now compiled by itself"));
+            search_and_save(spec, settings, Sharing::Never)
+        }
+        outcome => outcome,
+    };
+    outcome.map_err(|error| warnings::blame_range(spec, error))
 }
 
-fn search_and_save(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
+fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Result<Summary> {
+    let began = SystemTime::now();
     let sources = Sources::read(spec)?;
     warnings::refuse_misreadings(spec, &sources.contents)?;
     check_expressions(spec)?;
@@ -112,6 +123,7 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
         constants: &constants,
         target: &target,
         store: &store,
+        sharing,
     };
     let bench = inputs.bench(plan.as_ref().zip(compiler.as_ref()))?;
     let mut evaluator = Evaluator::new(&rules, &sources, bench, &store, &target.identity())?;
@@ -127,6 +139,7 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
         find_winners(&mut evaluator, listing, incumbent, &settings.others, &limits)?;
     let findings = Findings::new(&evaluator, &selection, &profile)?;
     let summary = Summary::new(&evaluator, &findings, &tally)?;
+    let files = files::listed(spec, &evaluator.bench.files_read()?, began)?;
     drop(evaluator);
     let winner = Winner {
         best: space.named_values(&findings.best),
@@ -135,7 +148,7 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
         default_micros: findings.default_micros,
         fingerprint,
         require_fingerprint: spec.require_fingerprint(),
-        files: Vec::new(),
+        files,
         conditions: target.conditions(),
         compiler: compiler.map(|compiler| compiler.to_string()),
     };
@@ -175,17 +188,21 @@ fn find_winners(
 
 impl<'a> Inputs<'a> {
     fn bench(&self, cuda: Option<(&'a LaunchPlan<'a>, &Compiler)>) -> Result<Box<dyn Bench + 'a>> {
-        let Self { space, sources, constants, target, store } = *self;
+        let Self { space, sources, constants, target, store, sharing } = *self;
         match &space.spec.form {
-            Form::Command(words) => {
-                Ok(Box::new(CommandBench::new(space, words, &sources.contents, target.ordinal)?))
-            }
+            Form::Command(words) => Ok(Box::new(CommandBench::new(
+                space,
+                words,
+                &sources.contents,
+                target.ordinal,
+                store,
+            )?)),
             Form::Program => anyhow::bail!("a whole program cannot be tuned yet"),
             Form::Cuda(_) => {
                 let (plan, compiler) = cuda.context("a kernel in CUDA C has no compiler")?;
                 let compilers =
                     Compilers::new(plan, compiler, &sources.contents, constants, store.folder())?;
-                let builds = Builds::new(compilers, store)?;
+                let builds = Builds::new(compilers, store, sharing)?;
                 Ok(Box::new(CudaBench::new(plan, sources, builds, target.ordinal, store.folder())?))
             }
         }

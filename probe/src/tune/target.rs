@@ -89,6 +89,7 @@ impl Target {
             old.best == winner.best
                 && rule(old) == rule(winner)
                 && old.fingerprint == winner.fingerprint
+                && old.files == winner.files
                 && is_near
         };
         let make = || {

@@ -2,10 +2,10 @@
 
 use super::builds::Builds;
 use super::plan::LaunchPlan;
-use super::protocol::{Code, Job, Setup};
+use super::protocol::{Code, Contents, Job, Setup};
 use super::timer::{Stage, Timer};
 use super::unsupported;
-use crate::tune::bench::{Bench, BuildState, FinalsSize, Trial};
+use crate::tune::bench::{Bench, BuildState, Effort, FinalsSize, Trial};
 use crate::tune::hash::hash;
 use crate::tune::outcome::{Failure, FailureKind, Measurement};
 use crate::tune::sources::Sources;
@@ -13,7 +13,7 @@ use crate::tune::strategy::Point;
 use crate::tune::workload::Workload;
 use anyhow::{Context, Result};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// A look for other processes takes 10 ms, so timings are confirmed in batches of this long.
@@ -89,6 +89,21 @@ impl Bench for CudaBench<'_> {
         hash(&(&*self.plan.problem(workload)?, default, self.job(point, workload)?))
     }
 
+    fn files_read(&mut self) -> Result<Vec<PathBuf>> {
+        let mut files = self.builds.files_read();
+        for workload in &self.plan.space.workloads {
+            for buffer in &self.plan.problem(workload)?.buffers {
+                if let Contents::File(array) = &buffer.contents {
+                    files.insert(path::absolute(&array.path)?);
+                }
+                if let Some(array) = &buffer.expected {
+                    files.insert(path::absolute(&array.path)?);
+                }
+            }
+        }
+        Ok(files.into_iter().collect())
+    }
+
     fn build_slots(&self) -> usize {
         self.builds.cores()
     }
@@ -126,6 +141,9 @@ impl Bench for CudaBench<'_> {
         _default_seconds: Option<f64>,
         deadline: Option<Instant>,
     ) -> Result<Vec<Result<Measurement, Failure>>> {
+        let finalists = trials.iter().filter(|trial| matches!(trial.effort, Effort::Final));
+        let finalists: Vec<&Point> = finalists.map(|trial| trial.point).collect();
+        self.builds.confirm(&finalists, || self.sources.refuse_edits())?;
         loop {
             while !self.was_quiet {
                 self.was_quiet = self.timer.is_quiet()?;

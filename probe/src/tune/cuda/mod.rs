@@ -13,7 +13,7 @@ mod timer;
 mod unsupported;
 
 pub use bench::CudaBench;
-pub use builds::Builds;
+pub use builds::{Builds, Sharing, WronglyShared};
 pub use compile::{Compiler, Compilers};
 pub use plan::LaunchPlan;
 
@@ -44,9 +44,5 @@ pub fn find_compiler(form: &Cuda, ordinal: usize) -> Result<Compiler> {
         "tuning CUDA C needs compute capability {}.0 or newer, and this is {device}; use `command`",
         cuda::OLDEST_MAJOR
     );
-    Compiler::find(
-        form.compiler,
-        device.compute_capability().number() as u32,
-        cuda::driver_version()?,
-    )
+    Compiler::find(form, device.compute_capability().number() as u32, cuda::driver_version()?)
 }

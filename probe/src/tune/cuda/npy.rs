@@ -15,7 +15,7 @@ const PIECE_BYTES: u64 = 8 << 20;
 /// An array whose type and size are those of its buffer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct File {
-    path: PathBuf,
+    pub path: PathBuf,
     start: u64,
     bytes: u64,
     /// Of the data, so that other data has other timings in the cache.

@@ -118,13 +118,16 @@ impl Summary {
         Ok(Self { rows, json, searched, failures: failures(evaluator.space, failed) })
     }
 
-    pub fn print(&self, as_json: bool) -> Result<()> {
+    pub fn print(&self) -> Result<()> {
         self.failures.iter().for_each(|paragraph| output::warn(paragraph));
-        if !as_json {
-            return output::print(&output::table(self.rows.clone()));
-        }
+        output::print(&output::table(self.rows.clone()))
+    }
+
+    /// What the JSON does not hold goes to standard error.
+    pub fn into_json(self) -> Value {
+        self.failures.iter().for_each(|paragraph| output::warn(paragraph));
         output::note(&format!("searched {}", self.searched));
-        output::json(&self.json)
+        self.json
     }
 }
 

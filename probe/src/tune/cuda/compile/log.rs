@@ -3,8 +3,10 @@
 use super::compiler::Compiler;
 use super::nvcc_steps::MARK;
 use super::nvrtc::how_to_install;
+use super::reading::generated_override;
+use crate::tune::files::starts_with_banner;
 use crate::tune::outcome::{Failure, FailureKind};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use gpu_consts_data::spec::{Cuda, Spec};
 use regex::Regex;
 
@@ -60,6 +62,7 @@ impl Reader<'_> {
             let name = found.name("own").or(found.name("host")).map_or("", |name| name.as_str());
             if self.macros().any(|own| own == name) {
                 let path = self.spec.folder().join(&found["file"]);
+                ensure!(!starts_with_banner(&path), generated_override(&path));
                 bail!(Spec::overridden(&format!("{}:{}", path.display(), &found["line"]), name));
             }
         }
@@ -77,6 +80,12 @@ impl Reader<'_> {
             }
             (Compiler::Nvrtc(_), Some(_)) => Some(format!("if the header is yours, give its folder as `options = [\"-Ifolder\"]`. {USE_NVCC}")),
             (Compiler::Nvrtc(_), None) if has(&SIGNS_OF_HOST_CODE) => Some(USE_NVCC.to_owned()),
+            (Compiler::Nvrtc(_), None) if log.contains("unrecognized option") => {
+                Some("if these are options of nvcc, add `compiler = \"nvcc\"` above the first table".to_owned())
+            }
+            (Compiler::Nvcc(_), None) if log.contains("Undefined reference") || log.contains("Unresolved extern") => Some(
+                "a kernel that is tuned alone cannot call into another file; include that file, or tune the whole program with `program`".to_owned(),
+            ),
             (Compiler::Nvcc(_), Some(_)) => Some("give the header's folder as `options = [\"-Ifolder\"]`, from the spec's folder".to_owned()),
             (Compiler::Nvcc(_), None) if has(&SIGNS_OF_A_HOST_COMPILER) => Some(
                 "nvcc needs a C++ compiler that it supports, such as g++; install one, or choose it with `options = [\"-ccbin=g++-12\"]`".to_owned(),

@@ -1,7 +1,7 @@
 //! From a configuration to its code, with NVRTC or nvcc.
 
+mod build_line;
 mod compiler;
-mod defines;
 mod headers;
 mod log;
 mod machine;
@@ -11,9 +11,12 @@ mod nvrtc;
 mod nvrtc_library;
 mod pool;
 mod protocol;
+mod reading;
+mod targets;
 mod worker;
 
 pub use compiler::Compiler;
+pub use reading::{Inspection, Reading};
 pub use worker::serve;
 
 use super::plan::LaunchPlan;
@@ -23,32 +26,44 @@ use crate::tune::hash::{hash, hash_bytes};
 use crate::tune::outcome::{Failure, FailureKind};
 use crate::tune::process::Silence;
 use crate::tune::strategy::Point;
-use anyhow::Result;
+use anyhow::{Context, Result};
+use build_line::Place;
+use compiler::Invocation;
 use gpu_consts_data::Constant;
 use gpu_consts_data::render::{DEFAULT_PREFIX, c};
-use gpu_consts_data::spec::words::code_lines;
-use headers::Headers;
+use gpu_consts_data::spec::words::{code_lines, mentions};
+use gpu_consts_data::spec::{self, FilledOption, Spec};
 use pool::{Answer, Pool};
 use protocol::Order;
+use reading::Inspector;
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
 use worker::Program;
 
 pub struct Compilation {
     pub result: Result<Code, Failure>,
-    /// What the compiler read beside the spec's sources, from the spec's folder.
-    pub headers: Vec<PathBuf>,
+    /// `None` if the compiler stopped before it said.
+    pub reading: Option<Reading>,
 }
 
 /// Compiles configurations on all cores. It remembers none of them: that is the job of `builds`.
 pub struct Compilers<'a> {
     plan: &'a LaunchPlan<'a>,
     pool: Pool,
-    headers: Headers<'a>,
+    cores: usize,
+    inspector: Inspector<'a>,
     log: log::Reader<'a>,
-    of_profile: Vec<String>,
-    only_shape_the_launch: Vec<bool>,
+    /// The sources, options and names that every compilation has.
+    given: String,
+    of_profile: Vec<(String, String)>,
+    /// By the spec's options with their parameters filled in.
+    invocations: BTreeMap<Vec<String>, Invocation>,
+    /// What the options of each order that is under way have the compiler read.
+    under_way: BTreeMap<String, Reading>,
+    /// The orders whose options no compiler was given.
+    refused: Vec<(String, Compilation)>,
     circumstances: String,
 }
 
@@ -63,104 +78,131 @@ impl<'a> Compilers<'a> {
         let (spec, form) = (plan.space.spec, plan.form);
         let texts: Vec<String> =
             sources.iter().map(|bytes| encoding_rs::UTF_8.decode(bytes).0.into_owned()).collect();
-        // A text in quotes can look like a comment, so only the hints go without comments.
-        let all_text = texts.concat();
-        let is_whole = defines::is_whole(&all_text, form)?;
+        let default_options = own_options(spec, &plan.space.default_point());
+        let invocation = invocation(plan, compiler, &default_options)
+            .with_context(|| format!("{}: in `options`", spec.path.display()))?;
         let source_name = spec.sources[0].text.clone();
         let circumstances = hash(&(
-            (compiler, fs::metadata(compiler.path()).map(|file| file.len()).ok()),
-            nvcc::SETTINGS.map(|name| env::var(name).ok()),
+            compiler.identity(&invocation),
             (fs::canonicalize(spec.folder())?.to_string_lossy(), &source_name),
             sources.iter().map(|bytes| hash_bytes(bytes)).collect::<Vec<_>>(),
-            defines::of_profile(constants, &all_text, form, is_whole),
+            plan.profile.compute_capability().number(),
         ))?;
+        let kernels = form.launches.iter().map(|launch| launch.kernel.text.clone());
+        let names: Vec<String> =
+            kernels.chain(form.globals.iter().map(|(name, _)| name.clone())).collect();
+        let given =
+            [&texts[..], &names, &form.options, &invocation.surroundings].concat().join("\n");
+        let of_profile = c::pairs(constants, DEFAULT_PREFIX);
         let program = Program {
             compiler: compiler.clone(),
             source_name,
             source: texts[0].clone(),
             store: store.to_owned(),
         };
-        let only_shape = defines::only_shape_the_launch(spec, form, &all_text);
         Ok(Self {
             plan,
-            pool: Pool::new(program, spec.folder().to_owned())?,
-            headers: Headers::new(spec, &texts, &form.options, compiler)?,
+            pool: Pool::new(program, spec.folder().to_owned()),
+            cores: pool::cores(),
+            inspector: Inspector::new(spec, &given, of_profile.clone())?,
             log: log::Reader {
                 spec,
                 form,
-                code: code_lines(&all_text).join("\n"),
+                code: code_lines(&texts.concat()).join("\n"),
                 compiler: compiler.clone(),
             },
-            of_profile: c::defines(constants, DEFAULT_PREFIX),
-            only_shape_the_launch: only_shape
-                .into_iter()
-                .map(|only_shapes| only_shapes && is_whole)
-                .collect(),
+            given,
+            of_profile,
+            invocations: BTreeMap::from([(default_options, invocation)]),
+            under_way: BTreeMap::new(),
+            refused: Vec::new(),
             circumstances,
         })
     }
 
-    /// All that the code of every configuration depends on, but for the headers.
+    /// All that the code of every configuration depends on, but for its [`Reading`].
     pub fn circumstances(&self) -> &str {
         &self.circumstances
     }
 
-    /// Equal for configurations that need only one compilation.
+    /// For each parameter, whether the launch has it and nothing shows yet that the code does. One that
+    /// neither has may be meant for the toolkit's headers.
+    pub fn only_shape_the_launch(&mut self) -> Result<Vec<bool>> {
+        let reads = self.inspect(&Reading::default())?.reads;
+        let lines = || self.plan.form.launches.iter().flat_map(|launch| launch.expressions());
+        let parameters = self.plan.space.spec.space.iter().zip(reads);
+        Ok(parameters
+            .map(|(own, is_read)| !is_read && lines().any(|line| mentions(&line.text, &own.name)))
+            .collect())
+    }
+
+    /// Equal for configurations that give the compiler the same.
     pub fn key(&self, point: &Point) -> Result<String> {
-        let (order, mut defines) = self.own_order(point);
-        defines.sort();
-        hash(&(order, defines))
+        let mut macros = self.macros(point);
+        macros.sort();
+        hash(&(own_options(self.plan.space.spec, point), self.addresses(point), macros))
     }
 
     pub fn cores(&self) -> usize {
-        self.pool.cores()
+        self.cores
     }
 
-    pub fn order(&self, key: String, point: &Point) -> Result<()> {
-        let (mut order, defines) = self.own_order(point);
-        order.options.extend(self.of_profile.iter().cloned().chain(defines));
-        self.pool.order(key, order)
+    pub fn order(&mut self, key: String, point: &Point) -> Result<()> {
+        let (own, compiler) = (own_options(self.plan.space.spec, point), &self.log.compiler);
+        if !self.invocations.contains_key(&own) {
+            match invocation(self.plan, compiler, &own) {
+                Ok(invocation) => _ = self.invocations.insert(own.clone(), invocation),
+                Err(reason) => {
+                    let failure = FailureKind::Compile.with(format!("error: {reason:#}"));
+                    self.refused.push((
+                        key,
+                        Compilation { result: Err(failure.passing_if(true)), reading: None },
+                    ));
+                    return Ok(());
+                }
+            }
+        }
+        let Invocation { mut options, reading, .. } = self.invocations[&own].clone();
+        let macros = [self.of_profile.clone(), self.macros(point)].concat();
+        options.extend(macros.iter().map(|(name, value)| compiler.define(name, value)));
+        let kernel_count = self.plan.form.launches.len();
+        self.under_way.insert(key.clone(), reading);
+        self.pool.order(key, Order { options, addresses: self.addresses(point), kernel_count })
     }
 
     /// What has ended, or ends within `patience`, by its key.
-    pub fn collect(&self, patience: Duration) -> Result<Vec<(String, Compilation)>> {
-        let answers = self.pool.collect(patience).into_iter();
-        answers.map(|(key, answer)| Ok((key, self.compilation(answer?)?))).collect()
+    pub fn collect(&mut self, patience: Duration) -> Result<Vec<(String, Compilation)>> {
+        let mut ended = std::mem::take(&mut self.refused);
+        for (key, answer) in
+            self.pool.collect(if ended.is_empty() { patience } else { Duration::ZERO })
+        {
+            let of_options = self.under_way.remove(&key).unwrap_or_default();
+            ended.push((key, self.compilation(answer?, of_options)?));
+        }
+        Ok(ended)
     }
 
-    /// Reports those of a compilation's `headers` that are the user's, and gives a hash of all.
-    pub fn inspect(&mut self, headers: &[PathBuf]) -> Result<String> {
-        self.headers.report(headers)?;
-        self.headers.contents(headers)
+    pub fn inspect(&mut self, reading: &Reading) -> Result<Inspection> {
+        self.inspector.inspect(reading)
     }
 
     pub fn stop(&mut self) {
         self.pool.stop();
+        self.under_way.clear();
+        self.refused.clear();
     }
 
-    /// Without any define, and the defines that a build with this winner gets after the profile's.
-    fn own_order(&self, point: &Point) -> (Order, Vec<String>) {
-        let (spec, form, compiler) = (self.plan.space.spec, self.plan.form, &self.log.compiler);
-        let places = point.iter().zip(&self.only_shape_the_launch);
-        let places: Point =
-            places.map(|(&place, &only_shapes)| if only_shapes { 0 } else { place }).collect();
-        let mut options = compiler.options(
-            &self.plan.profile,
-            spec.options(&places).into_iter().flat_map(|option| option.words).collect(),
-        );
-        if matches!(compiler, Compiler::Nvrtc(_)) {
-            options.push(format!(
-                "-I{}",
-                Path::new(".").join(&spec.sources[0].text).with_file_name("").display()
-            ));
-        }
-        let variables = form.globals.iter().map(|(name, _)| format!("&{name}"));
-        let addresses = spec.kernels(&places).into_iter().chain(variables).collect();
-        let order = Order { options, addresses, kernel_count: form.launches.len() };
-        (order, c::defines(&spec.constants(&places, true, ""), DEFAULT_PREFIX))
+    /// What a build with this winner gets after the profile's.
+    fn macros(&self, point: &Point) -> Vec<(String, String)> {
+        c::pairs(&self.plan.space.spec.constants(point, true, ""), DEFAULT_PREFIX)
     }
 
-    fn compilation(&self, answer: Answer) -> Result<Compilation> {
+    fn addresses(&self, point: &Point) -> Vec<String> {
+        let variables = self.plan.form.globals.iter().map(|(name, _)| format!("&{name}"));
+        self.plan.space.spec.kernels(point).into_iter().chain(variables).collect()
+    }
+
+    fn compilation(&self, answer: Answer, of_options: Reading) -> Result<Compilation> {
         let (output, remarks) = match answer {
             Ok(answer) => answer,
             Err(silence) => {
@@ -174,7 +216,7 @@ impl<'a> Compilers<'a> {
                 };
                 return Ok(Compilation {
                     result: Err(FailureKind::Compile.with(detail).passing_if(true)),
-                    headers: Vec::new(),
+                    reading: None,
                 });
             }
         };
@@ -183,7 +225,11 @@ impl<'a> Compilers<'a> {
             Compiler::Nvrtc(nvrtc) if nvrtc.traces_headers => {
                 Some(remarks.iter().map(|line| line.trim_start().into()).collect())
             }
-            Compiler::Nvrtc(_) => Some(self.headers.guessed()),
+            Compiler::Nvrtc(_) => Some(
+                headers::guessed(self.plan.space.spec, &self.given, &of_options.folders)?
+                    .into_iter()
+                    .collect(),
+            ),
             Compiler::Nvcc(_) => output.headers,
         };
         let result = match output.code {
@@ -200,6 +246,32 @@ impl<'a> Compilers<'a> {
             // If the headers are unknown, nothing would tell when one is mended.
             None => Err(self.log.failure(&output.log)?.passing_if(read.is_none())),
         };
-        Ok(Compilation { result, headers: self.headers.unlisted(read.unwrap_or_default()) })
+        let reading = read.map(|headers: Vec<_>| {
+            let is_file = |path: &PathBuf| self.plan.space.spec.folder().join(path).is_file();
+            let files = headers.into_iter().filter(is_file).chain(of_options.files).collect();
+            Reading { files, folders: of_options.folders }
+        });
+        Ok(Compilation { result, reading })
     }
+}
+
+fn invocation(plan: &LaunchPlan<'_>, compiler: &Compiler, own: &[String]) -> Result<Invocation> {
+    let spec = plan.space.spec;
+    let macros = spec.space.iter().filter(|parameter| plan.form.is_macro(parameter));
+    let macros: Vec<&str> = macros.map(|parameter| &*parameter.name).collect();
+    let place = Place { folder: spec.folder(), source: &spec.sources[0].text, macros: &macros };
+    compiler.invocation(&plan.profile, own, &place)
+}
+
+/// The spec's options for `point`. For nvcc, the first may be a whole command line.
+fn own_options(spec: &Spec, point: &Point) -> Vec<String> {
+    let mut options = spec.options(point);
+    if spec.cuda().is_some_and(|form| form.compiler == spec::Compiler::Nvcc)
+        && let Some(FilledOption { words, has_parameter: false }) = options.first_mut()
+        && build_line::is_whole_line(&words[0])
+        && let Ok(line) = build_line::split(&words[0])
+    {
+        *words = line;
+    }
+    options.into_iter().flat_map(|option| option.words).collect()
 }

@@ -1,51 +1,73 @@
 //! Finds an nvcc that suits the GPU and its driver, and chooses its options.
 
+use super::build_line::{BuildLine, Place, name_and_value, split};
+use super::compiler::Invocation;
+use super::headers::folders_in;
 use super::machine::{Machine, own_target};
+use super::nvcc_steps::RELOCATABLE;
+use super::reading::Reading;
 use crate::cuda::Version;
 use crate::toolkit;
 use anyhow::{Context, Result, bail};
-use gpu_consts::Profile;
+use gpu_consts::{ComputeCapability, Profile};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 /// Names the program, as for `make` and cargo's build scripts.
 const VARIABLE: &str = "NVCC";
-/// What else of the environment changes nvcc's code.
-pub const SETTINGS: [&str; 5] =
-    ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"];
+/// In that variable they stand before nvcc. Tuning has a cache of its own, and must see what nvcc reads.
+const COMPILER_CACHES: [&str; 3] = ["ccache", "sccache", "buildcache"];
+/// Options that nvcc puts before and after its command line.
+const ADDED_OPTIONS: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
+const HOST_COMPILER: &str = "NVCC_CCBIN";
+/// The host compiler looks for headers in these.
+const FOLDER_LISTS: [&str; 3] = ["CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE"];
+/// What else of the environment nvcc or the host compiler hands to a step.
+const STEP_SETTINGS: [&str; 11] = [
+    "INCLUDES",
+    "SYSTEM_INCLUDES",
+    "CUDAFE_FLAGS",
+    "NVVM_FLAGS",
+    "OCG_FLAGS",
+    "PTXAS_FLAGS",
+    "NVLINK_FLAGS",
+    "NV_NVVM_VERSION",
+    "GCC_EXEC_PREFIX",
+    "COMPILER_PATH",
+    "CL",
+];
+/// From nvcc's folder. pip upgrades some of them apart from it.
+const PARTS: [&str; 4] = ["nvcc", "nvcc.profile", "ptxas", "../nvvm/bin/cicc"];
 /// The wheels of earlier releases have only ptxas.
 const FIRST_MAJOR_WITH_WHEEL: u32 = 13;
-/// Options that are replaced, each with a value.
-const TARGET_OPTIONS: [&str; 6] =
-    ["-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code"];
-/// A build's options that say what to make of which language. Tuning decides that.
-const DROPPED_WITH_VALUE: [&str; 2] = ["-x", "--x"];
-const DROPPED: [&str; 8] =
-    ["-c", "--compile", "-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Nvcc {
     pub program: PathBuf,
+    /// What follows it in the variable. These are options, or the rest of a command that ends in nvcc.
+    arguments: Vec<String>,
     pub version: Version,
+    /// The architectures that it compiles for, such as 90, if it says.
+    known: Vec<u32>,
 }
 
 impl Nvcc {
-    pub fn find(machine: Machine) -> Result<Self> {
-        let programs: Box<dyn Iterator<Item = PathBuf>> =
-            match env::var_os(VARIABLE).filter(|name| !name.is_empty()) {
-                // The workers run in the spec's folder.
-                Some(path) if Path::new(&path).components().count() > 1 => {
-                    Box::new([std::path::absolute(path)?].into_iter())
-                }
-                Some(name) => Box::new([name.into()].into_iter()),
-                None => Box::new(toolkit::programs("nvcc")),
+    /// `options` are the spec's. If they are a pasted command, its nvcc is preferred.
+    pub fn find(machine: Machine, options: &[String]) -> Result<Self> {
+        let (programs, arguments): (Box<dyn Iterator<Item = PathBuf>>, _) =
+            match named_in_variable()? {
+                Some((program, arguments)) => (Box::new([program].into_iter()), arguments),
+                None => (
+                    Box::new(pasted_program(options).into_iter().chain(toolkit::programs("nvcc"))),
+                    Vec::new(),
+                ),
             };
         let mut refusals = Vec::new();
         for program in programs {
-            match Self::open(&program, machine) {
+            match Self::open(&program, &arguments, machine) {
                 Ok(nvcc) => return Ok(nvcc),
                 Err(reason) => refusals.push(format!("\n  {}: {reason:#}", program.display())),
             }
@@ -63,9 +85,13 @@ impl Nvcc {
         )
     }
 
-    fn open(program: &Path, machine: Machine) -> Result<Self> {
+    fn open(program: &Path, arguments: &[String], machine: Machine) -> Result<Self> {
         let answer = |option: &str| -> Result<String> {
-            let output = Command::new(program).arg(option).stdin(Stdio::null()).output();
+            let output = Command::new(program)
+                .args(before_options(arguments))
+                .arg(option)
+                .stdin(Stdio::null())
+                .output();
             Ok(String::from_utf8_lossy(&output.context("cannot run it")?.stdout).into_owned())
         };
         let banner = answer("--version")?;
@@ -78,75 +104,132 @@ impl Nvcc {
             .lines()
             .filter_map(|code| code.trim().strip_prefix("sm_")?.parse().ok())
             .collect();
-        machine.admit(version, true, Some(known).filter(|known| !known.is_empty()))?;
-        Ok(Self { program: program.to_owned(), version })
+        machine.admit(version, true, Some(known.clone()).filter(|known| !known.is_empty()))?;
+        Ok(Self { program: program.to_owned(), arguments: arguments.to_vec(), version, known })
+    }
+
+    /// Without any option. [`Nvcc::invocation`] has those of the variables.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(before_options(&self.arguments)).stdin(Stdio::null());
+        for name in ADDED_OPTIONS {
+            command.env_remove(name);
+        }
+        command
     }
 
     /// A build names many targets, and only the one that this GPU would run is compiled.
-    pub fn options(&self, profile: &Profile, own: Vec<String>) -> Vec<String> {
-        let (mut options, mut targets, mut words) = (Vec::new(), String::new(), own.into_iter());
-        while let Some(word) = words.next() {
-            let (name, attached) = word
-                .split_once(['=', ' '])
-                .map_or((&*word, None), |(name, value)| (name, Some(value)));
-            if TARGET_OPTIONS.contains(&name) || DROPPED_WITH_VALUE.contains(&name) {
-                let value =
-                    attached.map(str::to_owned).or_else(|| words.next()).unwrap_or_default();
-                targets += &format!("{value},");
-            } else if !DROPPED.contains(&name) {
-                options.push(word);
-            }
+    pub fn invocation(
+        &self,
+        profile: &Profile,
+        own: &[String],
+        place: &Place<'_>,
+    ) -> Result<Invocation> {
+        let added =
+            |name| split(&env::var(name).unwrap_or_default()).with_context(|| format!("in {name}"));
+        let mut line = BuildLine::default();
+        for words in [&added(ADDED_OPTIONS[0])?, &self.arguments, own, &added(ADDED_OPTIONS[1])?] {
+            line.read(words, place)?;
         }
-        let number = profile.compute_capability().number();
-        let (source, code) = match virtual_target(&targets, number) {
-            Some((older, _)) if older < number => (older.to_string(), number.to_string()),
-            Some((_, name)) => (name.to_owned(), name.to_owned()),
-            None => {
-                let own = own_target(profile, self.version).replace("sm_", "");
-                (own.clone(), own)
-            }
-        };
-        options.push(format!("-gencode=arch=compute_{source},code=sm_{code}"));
-        options
+        let known = self
+            .known
+            .iter()
+            .filter_map(|number| ComputeCapability::parse(&format!("sm_{number}")));
+        let target =
+            line.targets.option_for(profile.compute_capability(), &known.collect::<Vec<_>>())?;
+        let target = target.unwrap_or_else(|| {
+            let own = own_target(profile, self.version);
+            format!("-gencode=arch={},code={own}", own.replace("sm_", "compute_"))
+        });
+
+        let all_words = [line.words.clone(), line.words_of_files].concat();
+        let mut folders = folders_in(&all_words);
+        for list in FOLDER_LISTS.iter().filter_map(env::var_os) {
+            folders.extend(env::split_paths(&list));
+        }
+        let mut options = line.words;
+        options.extend(line.is_relocatable.then(|| RELOCATABLE.to_owned()));
+        options.push(target);
+        let settings =
+            [&ADDED_OPTIONS[..], &[HOST_COMPILER], &FOLDER_LISTS, &STEP_SETTINGS].concat();
+        let mut surroundings: Vec<String> =
+            settings.iter().map(|name| env::var(name).unwrap_or_default()).collect();
+        surroundings.push(self.arguments.join(" "));
+        Ok(Invocation {
+            options,
+            reading: Reading { files: line.files.into_iter().collect(), folders },
+            surroundings,
+            host_compiler: Some(host_compiler(&all_words, place.folder)),
+        })
+    }
+
+    /// The programs and files that make its code.
+    pub fn parts(&self) -> Vec<PathBuf> {
+        let on_path = toolkit::programs(&self.program.to_string_lossy()).take(1);
+        let program = if self.program.is_absolute() { None } else { on_path.last() };
+        let program = program.unwrap_or(self.program.clone());
+        let program = fs::canonicalize(&program).unwrap_or(program);
+        PARTS.iter().map(|name| program.with_file_name(name)).chain([program.clone()]).collect()
     }
 }
 
-/// Of the targets in `text` that run on the architecture `number`, the newest: such as 90 and `90a`.
-fn virtual_target(text: &str, number: usize) -> Option<(usize, &str)> {
-    let words = || text.split(|character: char| !character.is_alphanumeric() && character != '_');
-    let prefix = if text.contains("compute_") { "compute_" } else { "sm_" };
-    let names = words().filter_map(|word| word.strip_prefix(prefix));
-    let numbered =
-        names.filter_map(|name| Some((name.trim_end_matches(['a', 'f']).parse().ok()?, name)));
-    numbered
-        .filter(|&(own, name)| own == number || own < number && !name.ends_with(['a', 'f']))
-        .max()
+/// The program, and the words after it.
+fn named_in_variable() -> Result<Option<(PathBuf, Vec<String>)>> {
+    let Some(value) = env::var_os(VARIABLE) else { return Ok(None) };
+    let text = value.to_string_lossy();
+    let (program, arguments) = if Path::new(&value).is_file() || !text.contains(char::is_whitespace)
+    {
+        (PathBuf::from(&value), Vec::new())
+    } else {
+        let words = split(&text).with_context(|| format!("in the variable {VARIABLE}"))?;
+        let mut words = words
+            .into_iter()
+            .skip_while(|word| COMPILER_CACHES.iter().any(|name| has_stem(word, name)));
+        (words.next().unwrap_or_default().into(), words.collect())
+    };
+    Ok(match program.components().count() {
+        0 => None,
+        1 => Some((program, arguments)),
+        // The workers run in the spec's folder.
+        _ => Some((std::path::absolute(program)?, arguments)),
+    })
+}
+
+fn pasted_program(options: &[String]) -> Option<PathBuf> {
+    let words: Vec<String> =
+        options.iter().filter_map(|option| split(option).ok()).flatten().collect();
+    let program = before_options(&words).iter().find(|word| has_stem(word, "nvcc"))?;
+    Some(PathBuf::from(program)).filter(|path| path.is_absolute() && path.is_file())
+}
+
+fn has_stem(path: &str, stem: &str) -> bool {
+    Path::new(path).file_stem().is_some_and(|own| own == stem)
+}
+
+fn before_options(words: &[String]) -> &[String] {
+    &words[..words.iter().take_while(|word| !word.starts_with('-')).count()]
+}
+
+/// What preprocesses the source, as nvcc chooses it.
+fn host_compiler(options: &[String], folder: &Path) -> PathBuf {
+    let usual = if cfg!(windows) { "cl" } else { "gcc" };
+    let mut chosen = env::var(HOST_COMPILER).unwrap_or(usual.to_owned());
+    for (index, option) in options.iter().enumerate() {
+        if let ("-ccbin" | "--compiler-bindir", attached) = name_and_value(option) {
+            chosen = attached
+                .or(options.get(index + 1).map(String::as_str))
+                .unwrap_or_default()
+                .to_owned();
+        }
+    }
+    match folder.join(&chosen) {
+        path if Path::new(&chosen).components().count() == 1 => {
+            toolkit::programs(&chosen).next().unwrap_or(path)
+        }
+        path if path.is_dir() => path.join(usual),
+        path => path,
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn of_a_builds_targets_the_one_that_would_run_is_kept() {
-        let nvcc = Nvcc { program: PathBuf::new(), version: Version { major: 13, minor: 0 } };
-        let profile = gpu_consts_data::builtin::load("h200").unwrap().profile();
-        let cases = [
-            ("-O3 -x cu -c", "-O3 -gencode=arch=compute_90a,code=sm_90a"),
-            ("-arch=native", "-gencode=arch=compute_90a,code=sm_90a"),
-            ("-arch sm_90 -Ix", "-Ix -gencode=arch=compute_90,code=sm_90"),
-            (
-                "-gencode arch=compute_80,code=[sm_80,compute_80] --generate-code=arch=compute_120,code=sm_120",
-                "-gencode=arch=compute_80,code=sm_90",
-            ),
-            (
-                "-gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90a,code=sm_90a",
-                "-gencode=arch=compute_90a,code=sm_90a",
-            ),
-        ];
-        for (own, expected) in cases {
-            let own = own.split(' ').map(String::from).collect();
-            assert_eq!(nvcc.options(&profile, own).join(" "), expected);
-        }
-    }
-}
+mod tests;

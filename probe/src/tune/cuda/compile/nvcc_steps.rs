@@ -3,27 +3,33 @@
 
 use super::nvcc::Nvcc;
 use super::protocol::{Order, Output};
-use crate::tune::hash::keep;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 /// What the variables that hold the addresses are called, before their numbers.
 pub const MARK: &str = "gpu_consts_address_";
+/// With this option, a third step links the kernels as the build would.
+pub const RELOCATABLE: &str = "-rdc=true";
+/// The names of static kernels depend on the path of nvcc's input, so that is always this empty file.
+const EMPTY_INPUT: &str = "/dev/null";
+/// What nvcc or its shell would act on in the path of a temporary file.
+const UNSAFE_IN_PATHS: [char; 5] = ['$', '`', '"', ',', '\n'];
 
-pub fn compile(
-    nvcc: &Nvcc,
-    source_name: &str,
-    store: &Path,
-    order: &Order,
-) -> Result<Output<Vec<u8>>> {
+pub fn compile(nvcc: &Nvcc, source_name: &str, order: &Order) -> Result<Output<Vec<u8>>> {
     let work = tempfile::tempdir()?;
-    let [ptx, rules, cubin] =
-        ["code.ptx", "code.d", "code.cubin"].map(|name| work.path().join(name));
+    ensure!(
+        !work.path().to_string_lossy().contains(UNSAFE_IN_PATHS),
+        "nvcc cannot take the temporary folder {:?}; set TMPDIR to one without any of {UNSAFE_IN_PATHS:?}",
+        work.path()
+    );
+    let [addresses, ptx, rules, mut cubin] =
+        ["gpu-consts-addresses.cu", "code.ptx", "code.d", "code.cubin"]
+            .map(|name| work.path().join(name));
     let run = |command: &mut Command| -> Result<(bool, String)> {
-        let output = command.stdin(Stdio::null()).output();
+        let output = command.output();
         let output = output.with_context(|| format!("cannot run {}", nvcc.program.display()))?;
         let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         Ok((
@@ -32,15 +38,18 @@ pub fn compile(
         ))
     };
     let with_options = || {
-        let mut command = Command::new(&nvcc.program);
+        let mut command = nvcc.command();
         command.args(&order.options);
         command
     };
 
-    // The names of static kernels depend on this file's path, so equal texts get equal paths.
-    let addresses = store.join(keep(store, address_source(order).as_bytes())?);
+    fs::write(&addresses, address_source(source_name, order)?)?;
     let mut front_end = with_options();
-    front_end.args(["-x", "cu", "-ptx", "-include", source_name]).args(listing_options(&rules));
+    // Here ptxas only checks the PTX, and warns falsely of `-maxrregcount`.
+    front_end.args(["-x", "cu", "-ptx", "-Xptxas=-w"]).args(listing_options(&rules));
+    if cfg!(unix) {
+        front_end.args([EMPTY_INPUT, "-include"]);
+    }
     let (has_compiled, log) = run(front_end.arg(&addresses).arg("-o").arg(&ptx))?;
     let headers =
         fs::read_to_string(&rules).ok().and_then(|rules| prerequisites(&rules, &addresses));
@@ -62,19 +71,30 @@ pub fn compile(
     entries.dedup();
     let mut assembler = with_options();
     assembler.args(["-cubin", "-Xptxas=-v", &format!("--entries={}", entries.join(","))]);
-    let (has_assembled, ptxas_log) = run(assembler.arg(&ptx).arg("-o").arg(&cubin))?;
+    let (mut has_assembled, mut ptxas_log) = run(assembler.arg(&ptx).arg("-o").arg(&cubin))?;
+    if has_assembled && order.options.iter().any(|option| option == RELOCATABLE) {
+        let unlinked = std::mem::replace(&mut cubin, work.path().join("linked.cubin"));
+        let linked =
+            run(with_options().args(["-dlink", "-cubin"]).arg(unlinked).arg("-o").arg(&cubin))?;
+        (has_assembled, ptxas_log) = (linked.0, ptxas_log + &linked.1);
+    }
     let code = has_assembled.then(|| fs::read(&cubin)).transpose()?;
     Ok(Output { code, symbols, log: log + &ptxas_log, headers })
 }
 
-/// It is compiled after the user's source.
-fn address_source(order: &Order) -> String {
+/// It includes the user's source, whose name no shell then sees.
+fn address_source(source_name: &str, order: &Order) -> Result<String> {
+    let source = std::path::absolute(source_name)?;
+    let source = source.to_str().filter(|path| !path.contains(['"', '\n'])).with_context(|| {
+        format!("nvcc cannot take the path {source:?}; rename it without quotes and line ends")
+    })?;
     let variable = |(index, address): (usize, &String)| {
         format!(
             "#line 1 \"the spec\"\nextern \"C\" {{ __device__ const void* {MARK}{index} = (const void*)({address}); }}\n"
         )
     };
-    order.addresses.iter().enumerate().map(variable).collect()
+    let variables: String = order.addresses.iter().enumerate().map(variable).collect();
+    Ok(format!("#include \"{source}\"\n{variables}"))
 }
 
 /// Reads `.global .u64 gpu_consts_address_0 = _Z5scalePf;`, or `= generic(taps);` for a variable.
@@ -108,7 +128,9 @@ fn prerequisites(rule: &str, own: &Path) -> Option<Vec<PathBuf>> {
         .replace("\\#", "#")
         .replace("$$", "$");
     let words = files.split_whitespace().filter(|word| *word != "\\");
-    let paths = words.map(|word| PathBuf::from(word.replace(HIDDEN_SPACE, " ")));
+    let paths = words
+        .filter(|word| *word != EMPTY_INPUT)
+        .map(|word| PathBuf::from(word.replace(HIDDEN_SPACE, " ")));
     let (own, others): (Vec<_>, Vec<_>) =
         paths.partition(|path| path.file_name() == own.file_name());
     (!own.is_empty()).then_some(others)

@@ -1,7 +1,11 @@
 //! Finds an NVRTC that suits the GPU and its driver, and chooses its options.
 
+use super::build_line::{Place, link_time_refusal, name_and_value};
+use super::compiler::Invocation;
+use super::headers::folders_in;
 use super::machine::{FIRST_WITH_SPECIFIC_TARGETS, Machine, own_target};
 use super::nvrtc_library;
+use super::reading::Reading;
 use crate::cuda::Version;
 use crate::toolkit::{self, LIBRARY_PATH};
 use anyhow::{Result, bail};
@@ -54,7 +58,29 @@ impl Nvrtc {
         })
     }
 
-    pub fn options(&self, profile: &Profile, own: Vec<String>) -> Vec<String> {
+    pub fn invocation(
+        &self,
+        profile: &Profile,
+        own: &[String],
+        place: &Place<'_>,
+    ) -> Result<Invocation> {
+        let mut kept = Vec::new();
+        for option in own {
+            match name_and_value(option) {
+                (name @ ("-dlto" | "--dlink-time-opt"), _) => bail!(link_time_refusal(name)),
+                ("-D", Some(value))
+                    if place.macros.iter().any(|name| value.split('=').next() == Some(name)) => {}
+                _ => kept.push(option.clone()),
+            }
+        }
+        let reading = Reading { folders: folders_in(&kept), ..Reading::default() };
+        let mut options = self.options(profile, kept);
+        options
+            .push(format!("-I{}", Path::new(".").join(place.source).with_file_name("").display()));
+        Ok(Invocation { options, reading, surroundings: Vec::new(), host_compiler: None })
+    }
+
+    fn options(&self, profile: &Profile, own: Vec<String>) -> Vec<String> {
         let target = if self.version >= FIRST_WITH_CUBINS {
             own_target(profile, self.version)
         } else {

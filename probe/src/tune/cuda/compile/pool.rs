@@ -13,7 +13,6 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{env, thread};
-use tempfile::TempDir;
 
 /// Far longer than a kernel takes that anyone would want to tune.
 pub const TIME_LIMIT: Duration = Duration::from_secs(900);
@@ -33,20 +32,21 @@ struct Shared {
     program: Program,
     /// Where relative paths in the options start.
     folder: PathBuf,
-    /// So that a compiler that is killed leaves no files.
-    temporary: TempDir,
     orders: Mutex<Receiver<(String, Order)>>,
     is_stopped: AtomicBool,
 }
 
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
 impl Pool {
     /// A process starts only when there is work for it.
-    pub fn new(program: Program, folder: PathBuf) -> Result<Self> {
+    pub fn new(program: Program, folder: PathBuf) -> Self {
         let ((orders, waiting), (finished, answers)) = (mpsc::channel(), mpsc::channel());
         let shared = Arc::new(Shared {
             program,
             folder,
-            temporary: TempDir::new().context("cannot make a temporary folder; set TMPDIR")?,
             orders: Mutex::new(waiting),
             is_stopped: AtomicBool::new(false),
         });
@@ -59,16 +59,15 @@ impl Pool {
                 }
             })
         };
-        let threads =
-            (0..thread::available_parallelism().map_or(1, usize::from)).map(start).collect();
-        Ok(Self { orders: Some(orders), answers, threads, shared })
+        let threads = (0..cores()).map(start).collect();
+        Self { orders: Some(orders), answers, threads, shared }
     }
 
-    pub fn cores(&self) -> usize {
-        self.threads.len()
-    }
-
-    pub fn order(&self, key: String, order: Order) -> Result<()> {
+    /// After [`Pool::stop`], this starts it again.
+    pub fn order(&mut self, key: String, order: Order) -> Result<()> {
+        if self.orders.is_none() {
+            *self = Self::new(self.shared.program.clone(), self.shared.folder.clone());
+        }
         self.orders
             .as_ref()
             .and_then(|orders| orders.send((key, order)).ok())
@@ -103,9 +102,10 @@ impl Shared {
 
     fn start_worker(&self) -> Result<Worker> {
         let mut command = Worker::command("compile")?;
+        // So that a compiler that is killed leaves no files.
         command
             .current_dir(&self.folder)
-            .envs(["TMPDIR", "TMP"].map(|name| (name, self.temporary.path())));
+            .envs(["TMPDIR", "TMP"].map(|name| (name, &self.program.store)));
         if let Compiler::Nvrtc(nvrtc) = &self.program.compiler {
             // NVRTC loads its library of built-ins by name.
             let inherited = env::var_os(LIBRARY_PATH);

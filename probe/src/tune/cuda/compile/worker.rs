@@ -42,9 +42,7 @@ fn compile(program: &Program, order: &Order) -> Result<Output<String>> {
             &program.source,
             order,
         )?,
-        Compiler::Nvcc(nvcc) => {
-            nvcc_steps::compile(nvcc, &program.source_name, &program.store, order)?
-        }
+        Compiler::Nvcc(nvcc) => nvcc_steps::compile(nvcc, &program.source_name, order)?,
     };
     let code = code.map(|bytes| keep(&program.store, &bytes)).transpose()?;
     Ok(Output { code, symbols, log, headers })
