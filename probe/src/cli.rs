@@ -34,6 +34,12 @@ pub enum Command {
     /// Turn the output of deviceQuery, nvaccelinfo, trtexec or PyTorch into a profile
     #[command(after_help = "Example: ./deviceQuery | probe import - -o gpus/theirs.toml")]
     Import(commands::import::Options),
+    /// Find a program's block and tile sizes, and write the spec and the patch that tune them
+    #[command(after_help = "Example:\n  \
+        probe init app.tune.toml --build \"make -B\" -- ./main 4096\n  \
+        git apply app.patch\n  \
+        probe tune app.tune.toml -o gpus/mine.toml")]
+    Init(commands::init::Options),
     /// Time a kernel's configurations on the GPU, and write the fastest into its profile
     #[command(
         override_usage = "probe tune SPEC -o PROFILE [OPTIONS]\n       probe tune SPEC --check PROFILE..."
@@ -103,6 +109,7 @@ impl Command {
         match self {
             Command::Record(options) => options.run(),
             Command::Import(options) => options.run(),
+            Command::Init(options) => options.run(),
             Command::Tune(options) => options.run(),
             Command::Capture(options) => options.run(),
             Command::Worker { role } => tune::cuda::serve(role).map(|()| Answer::Yes),

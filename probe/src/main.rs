@@ -8,6 +8,7 @@ mod curves;
 mod drift;
 mod fit;
 mod import;
+mod init;
 mod interpret;
 mod interrupt;
 mod measure;

@@ -53,7 +53,7 @@ pub fn save(program: &[OsString], wanted: &Wanted, is_json: bool) -> Result<()> 
     if spec.symlink_metadata().is_ok() {
         output::note(&format!("kept {}, which was there", spec.display()));
     } else {
-        Destination::File(&spec).write(&starter::spec(&capture, &name)?)?;
+        Destination::File(&spec).write(&starter::spec(&capture, wanted.path)?)?;
         output::note(&format!(
             "wrote {}; complete it where it says {}",
             spec.display(),

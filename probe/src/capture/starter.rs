@@ -4,25 +4,39 @@ use super::file::{Capture, Holder, POINTER_BYTES};
 use super::layout::{Layout, Root};
 use super::place::{self, FIELD_BYTES, Place};
 use super::signature::{Signature, element};
+use crate::init::find::{self, Definition};
 use crate::units;
 use anyhow::Result;
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 use toml_edit::{Key, Value};
 
-pub const MARK: &str = "FILL IN";
+pub use crate::init::MARK;
+
 /// A struct can have 32 KiB, which nobody reads as a list.
 const MAX_LISTED_FIELDS: usize = 64;
 /// Larger integers are rare in a struct, while the bits of every usual float are larger.
 const MAX_LIKELY_INTEGER: u32 = 1 << 29;
 
-/// For the capture called `NAME.capture`.
-pub fn spec(capture: &Capture, name: &str) -> Result<String> {
+/// For the capture at `path`, beside which it goes. The kernel is looked for under the current folder.
+pub fn spec(capture: &Capture, path: &Path) -> Result<String> {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let launch = &capture.launch;
     let signature = Signature::of(&launch.symbol);
     let kernel = signature.name.replace("(anonymous namespace)::", "");
+    let definition = find::definition(Path::new("."), &signature);
+    let source = match &definition {
+        Some(Definition { path: source, .. }) => {
+            let way = find::relative(source, &fs::canonicalize(path.with_file_name("."))?);
+            format!("source = {}", Value::from(way.to_string_lossy().as_ref()))
+        }
+        None => format!("source = \"\" # {MARK}: the file that has the kernel"),
+    };
+    let names = definition.map(|own| own.parameter_names).unwrap_or_default();
     let mut lines = vec![
         comment(&format!("A launch on {} (sm_{}).", launch.gpu_name, launch.architecture)),
-        format!("source = \"\" # {MARK}: the file that has the kernel"),
+        source,
         "compiler = \"nvcc\" # or \"nvrtc\", if your program compiles it as it runs".to_owned(),
         "options = [] # what your build gives that compiler, such as \"-Iinclude\"".to_owned(),
         format!("kernel = {}", Value::from(kernel)),
@@ -44,8 +58,10 @@ pub fn spec(capture: &Capture, name: &str) -> Result<String> {
     }
 
     lines.push("\n# The arguments. argN_atM is the field at byte M of a struct.".to_owned());
-    lines
-        .extend((0..launch.arguments.len()).flat_map(|index| argument(capture, &signature, index)));
+    for index in 0..launch.arguments.len() {
+        let name = names.get(index).map_or("", String::as_str);
+        lines.extend(argument(capture, &signature, index, name));
+    }
 
     lines.push("\n[outputs] # What is compared, with the type of its elements".to_owned());
     let layout = Layout::of(capture)?;
@@ -75,8 +91,8 @@ fn dimensions(sizes: [u64; 3]) -> Value {
     sizes[..count].iter().map(u64::to_string).collect()
 }
 
-/// Comments with its type and its value, or those of its fields.
-fn argument(capture: &Capture, signature: &Signature, index: usize) -> Vec<String> {
+/// Comments with its type, its `name` in the source, and its value or those of its fields.
+fn argument(capture: &Capture, signature: &Signature, index: usize, name: &str) -> Vec<String> {
     let bytes = &capture.launch.arguments[index];
     let own =
         capture.launch.pointers.iter().filter(|pointer| pointer.holder == Holder::Argument(index));
@@ -84,7 +100,7 @@ fn argument(capture: &Capture, signature: &Signature, index: usize) -> Vec<Strin
         own.map(|pointer| pointer.holder_offset as usize).collect();
     let parameter = signature.parameters.get(index);
     let kind = parameter.cloned().unwrap_or_else(|| format!("{} bytes", bytes.len()));
-    let title = comment(&format!("  arg{index}: {kind}"));
+    let title = comment(format!("  arg{index}: {kind} {name}").trim_end());
     if bytes.len() as u64 <= POINTER_BYTES {
         let scalar = parameter.filter(|kind| !kind.contains('*')).and_then(|kind| element(kind));
         let value =

@@ -7,6 +7,7 @@ pub mod diff;
 pub mod emit;
 pub mod fit;
 pub mod import;
+pub mod init;
 pub mod list;
 pub mod occupancy;
 pub mod record;

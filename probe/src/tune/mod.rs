@@ -31,6 +31,7 @@ mod timings;
 mod warnings;
 mod workload;
 
+pub use store::Store;
 pub use summary::Summary;
 
 use crate::capture::place;
@@ -50,7 +51,6 @@ use sources::Sources;
 use space::{CapturedNumbers, Space};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
-use store::Store;
 use strategy::{Candidates, Point};
 use summary::{Findings, Tally};
 use target::Target;

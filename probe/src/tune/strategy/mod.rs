@@ -1,6 +1,8 @@
 //! Chooses the configuration to time next. After a few random ones, a Gaussian process predicts
 //! the speed of a pool of untried configurations, and the most promising of them is proposed.
 
+#[allow(dead_code, reason = "the bench of a whole program is still to come")]
+mod by_kernel;
 mod features;
 mod forecast;
 mod likeness;

@@ -1,0 +1,199 @@
+//! `probe init`: from a program that was never written for tuning to a spec, a header and a patch.
+//!
+//! `survey` builds and runs the program, `find` traces its launches to numbers in the sources,
+//! `parameters` gives those names and values, and `patch` and `spec` make the files.
+
+pub mod find;
+mod parameters;
+mod patch;
+mod spec;
+mod summary;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use crate::capture::signature::Signature;
+use crate::save::merge;
+use crate::{interrupt, output};
+use anyhow::{Context, Result, ensure};
+use find::{Sources, relative};
+use gpu_consts_data::spec::{SUFFIX, is_kernel_name};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use survey::Build;
+
+/// It stands where the user has to complete a spec.
+pub const MARK: &str = "FILL IN";
+/// The GPU that a program gets unless it asks for another.
+const ORDINAL: usize = 0;
+/// How long the tuning of a new spec should take.
+const TUNING_SECONDS: f64 = 180.0;
+/// The part of it that goes to the search. The finals take the rest.
+const SEARCH_SHARE: f64 = 0.8;
+/// A configuration is run once for its time, and once for its results.
+const RUNS_PER_TRIAL: f64 = 2.0;
+/// nvcc needs longer for an empty file, so a quicker build has found nothing to do.
+const MIN_BUILD_SECONDS: f64 = 1.0;
+/// Small CUDA programs took 2 to 12 s.
+const USUAL_BUILD_SECONDS: f64 = 5.0;
+
+pub struct Settings {
+    pub spec: PathBuf,
+    pub build: Option<Vec<String>>,
+    /// Where the sources are. If there is none, they are in the spec's folder.
+    pub folders: Vec<PathBuf>,
+    pub program: Vec<String>,
+}
+
+/// What is written.
+struct Files {
+    /// Absolute, and without links.
+    folder: PathBuf,
+    name: String,
+}
+
+pub fn init(settings: &Settings) -> Result<()> {
+    let files = Files::new(&settings.spec)?;
+    for folder in &settings.folders {
+        ensure!(folder.exists(), "there is no {}; correct --in", folder.display());
+    }
+    let profile = merge::queried(&gpu_consts::query(ORDINAL)?).profile();
+    let build = match &settings.build {
+        Some(words) => survey::build(words, &files.folder)?,
+        None => Build::default(),
+    };
+    let survey = survey::survey(&settings.program, &files.folder, ORDINAL)?;
+
+    let folders = if settings.folders.is_empty() {
+        std::slice::from_ref(&files.folder)
+    } else {
+        &settings.folders
+    };
+    let signatures: Vec<_> =
+        survey.kernels.iter().map(|kernel| Signature::of(&kernel.symbol)).collect();
+    let sources = Sources::read(folders)?.of_program(&signatures, &build.log);
+    let mut constants = find::constants(&sources, &survey.kernels);
+    constants.retain(|constant| survey.matters(constant.micros()));
+
+    let has_compiled = build.seconds >= MIN_BUILD_SECONDS || find::names_a_source(&build.log);
+    let build_seconds = if has_compiled { build.seconds } else { USUAL_BUILD_SECONDS };
+    let trial_seconds = build_seconds + RUNS_PER_TRIAL * survey.wall_seconds;
+    let max_trials = (SEARCH_SHARE * TUNING_SECONDS / trial_seconds) as usize;
+    let selection = parameters::select(constants, &sources, &profile, max_trials);
+    let parameters = &selection.parameters;
+    let conditions = parameters::conditions(parameters, &profile);
+    let draft = spec::Draft {
+        settings,
+        files: &files,
+        survey: &survey,
+        sources: &sources,
+        parameters,
+        conditions,
+    };
+
+    let current = fs::canonicalize(".")?;
+    let mut paragraphs = vec![summary::kernels(&survey)];
+    if parameters.is_empty() {
+        create_all(&[(files.spec(), draft.spec().into_bytes())])?;
+        paragraphs.extend([summary::nothing_found(&sources), summary::results(&survey.results)]);
+        paragraphs.push(format!("Wrote {}.", settings.spec.display()));
+        return output::print(&paragraphs.join("\n\n"));
+    }
+    let changes = patch::changes(&sources, parameters, &files.header());
+    let root = patch::root(&changes, &current);
+    create_all(&[
+        (files.patch(), patch::diff(&changes, &root)),
+        (files.header(), draft.header().into_bytes()),
+        (files.spec(), draft.spec().into_bytes()),
+    ])?;
+
+    let trials = parameters::trials(parameters);
+    paragraphs.push(summary::parameters(&selection, &sources, &current));
+    paragraphs.push(summary::results(&survey.results));
+    paragraphs.push(format!(
+        "A build {} {build_seconds:.1} s and a run {:.1} s, so about {trials} configurations will take {:.0} s.",
+        if has_compiled { "takes" } else { "was not seen to compile, and is taken to need" },
+        survey.wall_seconds,
+        trials as f64 * trial_seconds / SEARCH_SHARE
+    ));
+    paragraphs.push(files.next_steps(settings, &root, &current));
+    output::print(&paragraphs.join("\n\n"))
+}
+
+impl Files {
+    fn new(spec: &Path) -> Result<Self> {
+        let file_name = spec.file_name().unwrap_or_default().to_string_lossy();
+        let name = file_name.strip_suffix(SUFFIX).filter(|name| is_kernel_name(name)).with_context(|| {
+            format!("{} is no spec's name; write NAME{SUFFIX}, with letters, digits, `_` and `-` in NAME", spec.display())
+        })?;
+        let folder = fs::canonicalize(spec.with_file_name(".")).with_context(|| {
+            format!(
+                "cannot open the folder of {}, where the build and the program run",
+                spec.display()
+            )
+        })?;
+        let files = Self { folder, name: name.to_owned() };
+        for path in [files.spec(), files.header(), files.patch()] {
+            ensure!(
+                path.symlink_metadata().is_err(),
+                "{} exists, and is left as it is; remove it, or give the spec another name",
+                path.display()
+            );
+        }
+        Ok(files)
+    }
+
+    fn spec(&self) -> PathBuf {
+        self.folder.join(format!("{}{SUFFIX}", self.name))
+    }
+
+    fn header_name(&self) -> String {
+        format!("{}.tuned.h", self.name)
+    }
+
+    fn header(&self) -> PathBuf {
+        self.folder.join(self.header_name())
+    }
+
+    fn patch(&self) -> PathBuf {
+        self.folder.join(format!("{}.patch", self.name))
+    }
+
+    /// The patch applies in `root`.
+    fn next_steps(&self, settings: &Settings, root: &Path, current: &Path) -> String {
+        let shown = |path: &Path, from: &Path| {
+            let text = relative(path, from).display().to_string();
+            shlex::try_quote(&text).map_or(text.clone(), String::from)
+        };
+        let [spec, header, patch] =
+            [self.spec(), self.header(), self.patch()].map(|path| shown(&path, current));
+        let elsewhere =
+            if root == current { String::new() } else { format!("-C {} ", shown(root, current)) };
+        let rest = if settings.build.is_some() {
+            "Read the patch, then"
+        } else {
+            "Read the patch and fill in `build`, then"
+        };
+        format!(
+            "Wrote {spec}, {header} and {patch}. {rest}:\n  git {elsewhere}apply {}\n  probe tune {spec} -o gpus/mine.toml",
+            shown(&self.patch(), root)
+        )
+    }
+}
+
+/// All of them or none, and never in place of another file.
+fn create_all(files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+    let mut created = Vec::new();
+    interrupt::postponed(|| {
+        let outcome = files.iter().try_for_each(|(path, bytes)| {
+            let file = File::create_new(path).inspect(|_| created.push(path));
+            file.and_then(|mut file| file.write_all(bytes))
+                .with_context(|| format!("cannot write {}", path.display()))
+        });
+        if outcome.is_err() {
+            created.iter().for_each(|path| _ = fs::remove_file(path));
+        }
+        outcome
+    })
+}

@@ -1,0 +1,206 @@
+//! From constants to a spec's parameters: their names and values, and as many as the time allows.
+
+use super::find::{Constant, Number, Operator, Sources, Term, Use, WARP_THREADS, words};
+use gpu_consts::{Profile, Shared, max_threads_per_block, shared_budget_bytes};
+use std::collections::BTreeSet;
+
+/// It keeps the header's macros and the build's variables apart from the program's own names.
+const PREFIX: &str = "TUNED";
+const MAX_VALUES: usize = 5;
+/// The present value, and one on each side of it.
+const MIN_VALUES: usize = 3;
+/// Values lie within this many doublings of the present one.
+const MAX_DOUBLINGS: u32 = 5;
+/// More would make a patch that nobody reads.
+const MAX_PARAMETERS: usize = 16;
+/// The default and the combined winner.
+const FIXED_TRIALS: usize = 2;
+/// As on every GPU since compute capability 2.0.
+const MAX_BLOCK: [i64; 3] = [1024, 1024, 64];
+
+pub struct Parameter<'a> {
+    pub name: String,
+    pub constant: Constant<'a>,
+    /// The present one, then the nearest to it.
+    pub values: Vec<i64>,
+}
+
+pub struct Selection<'a> {
+    pub parameters: Vec<Parameter<'a>>,
+    /// Those for which there is no time.
+    pub left_out: Vec<Constant<'a>>,
+}
+
+/// Takes constants in their order while the search needs at most `max_trials`. The first is always taken.
+pub fn select<'a>(
+    constants: Vec<Constant<'a>>,
+    sources: &Sources,
+    profile: &Profile,
+    max_trials: usize,
+) -> Selection<'a> {
+    let (mut parameters, mut left_out) = (Vec::new(), Vec::new());
+    for constant in constants {
+        let mut values = values(&constant, profile);
+        if values.len() > 1 {
+            values.truncate(MIN_VALUES);
+            parameters.push(Parameter { name: String::new(), constant, values });
+        }
+        if parameters.len() > MAX_PARAMETERS
+            || parameters.len() > 1 && trials(&parameters) > max_trials
+        {
+            left_out.extend(parameters.pop().map(|parameter| parameter.constant));
+        }
+    }
+    for index in 0..parameters.len() {
+        for value in values(&parameters[index].constant, profile).into_iter().skip(MIN_VALUES) {
+            parameters[index].values.push(value);
+            if trials(&parameters) > max_trials {
+                parameters[index].values.pop();
+            }
+        }
+    }
+    name(&mut parameters, sources);
+    Selection { parameters, left_out }
+}
+
+/// About how many configurations the search builds. It changes each parameter alone once, and then
+/// works on all kernels at the same time, so the kernel with the most values sets the rest.
+pub fn trials(parameters: &[Parameter<'_>]) -> usize {
+    let further_values = |usage: &Use<'_>| -> usize {
+        let is_shared = |other: &Use<'_>| other.kernel.short_name == usage.kernel.short_name;
+        let own =
+            parameters.iter().filter(|parameter| parameter.constant.uses.iter().any(is_shared));
+        let counts: Vec<usize> = own.map(|parameter| parameter.values.len() - 1).collect();
+        // Parameters of one kernel are tried again once the others have moved.
+        let rounds = counts.len().min(2);
+        rounds * counts.iter().sum::<usize>() - counts.len()
+    };
+    let uses = parameters.iter().flat_map(|parameter| &parameter.constant.uses);
+    let fixed = FIXED_TRIALS.min(parameters.len());
+    fixed + parameters.len() + uses.map(further_values).max().unwrap_or(0)
+}
+
+/// The conditions that keep a block of several parameters within the GPU's limit.
+pub fn conditions(parameters: &[Parameter<'_>], profile: &Profile) -> BTreeSet<String> {
+    let condition = |usage: &Use<'_>| {
+        let is_in_block = |parameter: &&Parameter<'_>| {
+            usage.block.iter().any(|axis| parameter.constant.is_in(axis))
+        };
+        if parameters.iter().filter(is_in_block).count() < 2 {
+            return None;
+        }
+        let axes = usage.block.iter().zip(usage.shape.block).filter(|&(_, size)| size > 1);
+        let factors: Vec<_> = axes
+            .map(|(term, size)| expression(term, parameters).unwrap_or(size.to_string()))
+            .collect();
+        Some(format!(
+            "{} <= {}",
+            factors.join(" * "),
+            max_threads(usage, parameters.iter().map(|own| &own.constant), profile)
+        ))
+    };
+    parameters.iter().flat_map(|parameter| &parameter.constant.uses).filter_map(condition).collect()
+}
+
+/// In a spec's syntax.
+fn expression(term: &Term, parameters: &[Parameter<'_>]) -> Option<String> {
+    match term {
+        Term::Number(number) => {
+            let own = parameters.iter().find(|parameter| parameter.constant.has(number));
+            Some(own.map_or(number.value.to_string(), |parameter| parameter.name.clone()))
+        }
+        Term::Binary(Operator::ShiftLeft | Operator::Other, ..)
+        | Term::Either(_)
+        | Term::Unknown => None,
+        Term::Binary(operator, left, right) => Some(format!(
+            "({} {} {})",
+            expression(left, parameters)?,
+            operator.sign(),
+            expression(right, parameters)?
+        )),
+    }
+}
+
+/// The present value, then its halves and doubles and the powers of two near it that can launch.
+fn values(constant: &Constant<'_>, profile: &Profile) -> Vec<i64> {
+    let present = constant.value();
+    let power_of_two = 1 << present.max(1).ilog2();
+    let scaled = |base: i64| {
+        let halves = (1..=MAX_DOUBLINGS)
+            .filter(move |shift| base % (1 << shift) == 0)
+            .map(move |shift| base >> shift);
+        (0..=MAX_DOUBLINGS).map(move |shift| base << shift).chain(halves)
+    };
+    let others: BTreeSet<i64> = scaled(present).chain(scaled(power_of_two)).collect();
+    let can_launch =
+        |&value: &i64| constant.uses.iter().all(|usage| fits(constant, usage, value, profile));
+    let mut others: Vec<i64> =
+        others.into_iter().rev().filter(|&value| value != present).filter(can_launch).collect();
+    let ratio = |value: i64| value.max(present) as f64 / value.min(present) as f64;
+    others.sort_by(|&a, &b| ratio(a).total_cmp(&ratio(b)));
+    [present].into_iter().chain(others).take(MAX_VALUES).collect()
+}
+
+/// Whether a launch stays within the GPU's limits with `value`, if all else stays as it is.
+fn fits(constant: &Constant<'_>, usage: &Use<'_>, value: i64, profile: &Profile) -> bool {
+    let value_of = |number: &Number| {
+        number.value + if constant.has(number) { value - constant.value() } else { 0 }
+    };
+    let seen = usage.shape.block.map(i64::from);
+    let block = [0, 1, 2].map(|axis| usage.block[axis].value_with(&value_of).unwrap_or(seen[axis]));
+    if !block.iter().zip(MAX_BLOCK).all(|(size, most)| (1..=most).contains(size)) {
+        return false;
+    }
+    let (threads, seen_threads) = (block.iter().product::<i64>(), seen.iter().product::<i64>());
+    let has_whole_warps =
+        threads % WARP_THREADS == 0 || seen_threads < WARP_THREADS && threads >= seen_threads;
+    let can_launch = threads == seen_threads
+        || has_whole_warps && threads <= max_threads(usage, [constant], profile);
+
+    let growth = |term: &Term| {
+        (value as f64 / constant.value() as f64).powi(term.degree(&|number| constant.has(number)))
+    };
+    let (fixed, dynamic) =
+        (f64::from(usage.kernel.static_shared_bytes), f64::from(usage.shape.dynamic_shared_bytes));
+    let [usual, opt_in] = [Shared::Static, Shared::OptIn]
+        .map(|shared| shared_budget_bytes(profile, shared, 1) as f64);
+    // A program that has more already asks for it.
+    let limit = if fixed + dynamic > usual { opt_in } else { usual };
+    can_launch
+        && fixed * growth(&usage.static_shared) + dynamic * growth(&usage.dynamic_shared) <= limit
+}
+
+fn max_threads<'c>(
+    usage: &Use<'_>,
+    tuned: impl IntoIterator<Item = &'c Constant<'c>>,
+    profile: &Profile,
+) -> i64 {
+    let for_registers =
+        |registers: u32| max_threads_per_block(profile, registers as usize, 1) as i64;
+    // Under a bound that follows the block, the compiler takes fewer registers.
+    if tuned.into_iter().any(|constant| constant.is_in(&usage.bound)) {
+        return for_registers(1);
+    }
+    let seen: i64 = usage.shape.block.iter().map(|&size| i64::from(size)).product();
+    for_registers(usage.kernel.registers).min(usage.bound.value().unwrap_or(i64::MAX)).max(seen)
+}
+
+/// After the program's own name, with the kernel's where two would be called the same.
+fn name(parameters: &mut [Parameter<'_>], sources: &Sources) {
+    let plain: Vec<String> =
+        parameters.iter().map(|parameter| words(&parameter.constant.label()).join("_")).collect();
+    let is_in_sources =
+        |name: &str| sources.files.iter().any(|file| file.tokens.has(file.tokens.all(), name));
+    let mut taken = BTreeSet::new();
+    for (parameter, own) in parameters.iter_mut().zip(&plain) {
+        let kernel = words(&parameter.constant.uses[0].kernel.short_name).join("_");
+        let is_unique = plain.iter().filter(|other| *other == own).count() == 1;
+        let base =
+            if is_unique { format!("{PREFIX}_{own}") } else { format!("{PREFIX}_{kernel}_{own}") };
+        let mut names =
+            [base.clone()].into_iter().chain((2..).map(|number| format!("{base}_{number}")));
+        parameter.name = names
+            .find(|name| !is_in_sources(name) && taken.insert(name.clone()))
+            .unwrap_or(base.clone());
+    }
+}

@@ -1,0 +1,109 @@
+//! What `probe init` tells the user.
+
+use super::MARK;
+use super::find::{Constant, Sources, relative};
+use super::parameters::Selection;
+use super::spec::kernel_names;
+use super::survey::{Results, Survey};
+use crate::observe::Kernel;
+use crate::{output, units};
+use std::path::Path;
+
+/// PyTorch's names take pages.
+const MAX_NAME_CHARACTERS: usize = 60;
+
+/// Those that have a share worth tuning, and the rest in one row.
+pub fn kernels(survey: &Survey) -> String {
+    let total_micros = survey.kernel_micros();
+    let row = |name: String, micros: f64, block: String| {
+        [name, units::micros(micros), format!("{:.0}%", 100.0 * micros / total_micros), block]
+    };
+    let (shown, rest): (Vec<&Kernel>, Vec<&Kernel>) =
+        survey.kernels.iter().partition(|kernel| survey.matters(kernel.micros));
+    let mut rows = vec![["kernel", "time", "share", "block"].map(String::from)];
+    for kernel in shown {
+        let block = kernel.shapes[0].block;
+        let axes = block.iter().rposition(|&size| size != 1).map_or(1, |last| last + 1);
+        let block = Vec::from_iter(block[..axes].iter().map(u32::to_string)).join("x");
+        rows.push(row(
+            kernel.name.chars().take(MAX_NAME_CHARACTERS).collect(),
+            kernel.micros,
+            block,
+        ));
+    }
+    if !rest.is_empty() {
+        rows.push(row(
+            format!("{} more", rest.len()),
+            rest.iter().map(|kernel| kernel.micros).sum(),
+            String::new(),
+        ));
+    }
+    output::table(rows)
+}
+
+pub fn parameters(selection: &Selection<'_>, sources: &Sources, current: &Path) -> String {
+    let place = |constant: &Constant<'_>| {
+        let (source, offset) =
+            (&sources.files[constant.numbers[0].file], constant.numbers[0].bytes.start);
+        format!("{}:{}", relative(&source.path, current).display(), source.line_at(offset))
+    };
+    let mut rows = vec![["parameter", "values", "from", "of"].map(String::from)];
+    for parameter in &selection.parameters {
+        let values = Vec::from_iter(parameter.values.iter().map(i64::to_string)).join(" ");
+        rows.push([
+            parameter.name.clone(),
+            values,
+            place(&parameter.constant),
+            kernel_names(&parameter.constant.kernels()),
+        ]);
+    }
+    let mut text = output::table(rows);
+    if !selection.left_out.is_empty() {
+        let names = selection
+            .left_out
+            .iter()
+            .map(|constant| format!("{} ({})", constant.label(), place(constant)));
+        text += &format!("\nLeft out to save time: {}", Vec::from_iter(names).join(", "));
+    }
+    text
+}
+
+pub fn nothing_found(sources: &Sources) -> String {
+    let cause = if sources.files.is_empty() {
+        "No C or C++ file here defines these kernels. If one elsewhere does, name its folder with --in"
+    } else {
+        "No constant was found that sets a block or a tile of these kernels"
+    };
+    format!("{cause}. So there is no patch: complete the spec where it says {MARK}.")
+}
+
+/// Only the user can tell whether a weaker check will do, so those are given as choices.
+pub fn results(results: &Results) -> String {
+    let unchecked = "`results = \"unchecked\"`, with `expect` set to a text that the program prints only when its own check passes";
+    match results {
+        Results::Repeat { bytes } => {
+            format!(
+                "The results repeat, so all {} of them are compared byte for byte.",
+                units::bytes(*bytes)
+            )
+        }
+        Results::Close { element } => {
+            format!(
+                "The results differ between runs in the last digits, so they are compared as {element}, within its usual tolerance."
+            )
+        }
+        Results::Vary(mismatch) => {
+            let wider =
+                mismatch.accepted_by.iter().map(|keys| format!("\n  - add {keys} to the spec"));
+            format!(
+                "The results differ between runs: {}. `probe tune` will refuse until you do one of these:\n  \
+                 - make them repeat, as with a fixed seed{}\n  - add {unchecked}",
+                mismatch.difference,
+                String::from_iter(wider)
+            )
+        }
+        Results::Unseen(reason) => format!(
+            "The results cannot be compared, as {reason}. `probe tune` will refuse until you copy them back from the GPU, or add {unchecked}."
+        ),
+    }
+}
