@@ -1,4 +1,4 @@
-//! Compiles the library that `probe capture` loads into a program, so that `probe` can embed it.
+//! Compiles the library that is loaded into a watched program, so that `probe` can embed it.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -8,6 +8,7 @@ const FOLDER: &str = "src/capture/agent";
 
 fn main() {
     println!("cargo::rerun-if-changed={FOLDER}");
+    println!("cargo::rerun-if-changed=kernels/check.ptx");
     let variable = |name: &str| env::var(name).expect("cargo sets it");
     if variable("CARGO_CFG_TARGET_OS") != "linux" {
         return;

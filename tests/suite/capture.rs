@@ -1,7 +1,7 @@
 //! `probe capture` with its real agent, in a stand-in program on a stand-in driver and CUPTI.
 //! The program's steps are in tests/stand-in-capture/src/program.rs.
 
-use crate::harness::{Folder, Outcome, built, run};
+use crate::harness::{Folder, Outcome, built, repository, run};
 use serde_json::json;
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -9,15 +9,26 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Child, Command, Stdio};
 
 const SAVE_SCALE: &str = "--kernel scale -o out/k.capture --";
+const OLDER: &str = "gpu-consts capt\nolder";
 
 pub fn folder() -> Folder {
     let folder = Folder::new();
-    let library = built("libstand_in_capture.so");
-    for name in ["libcuda.so.1", "libcupti.so.13", "libcupti.so.12"] {
-        symlink(&library, folder.path(name)).unwrap();
+    symlink(built("libstand_in_capture.so"), folder.path("libcuda.so.1")).unwrap();
+    install(&folder);
+    folder
+}
+
+/// Gives `folder` the stand-in CUPTI, `./program`, and stand_in.h and stand_in.rs for a program of
+/// the test's own. Those programs use that library as their driver too, whichever `probe` has.
+pub fn install(folder: &Folder) {
+    for name in ["libcupti.so.13", "libcupti.so.12", "libcupti.so.11.4"] {
+        symlink(built("libstand_in_capture.so"), folder.path(name)).unwrap();
     }
     symlink(built("stand-in-program"), folder.path("program")).unwrap();
-    folder
+    for name in ["stand_in.h", "stand_in.rs"] {
+        fs::copy(repository("tests/stand-in-capture/include").join(name), folder.path(name))
+            .unwrap();
+    }
 }
 
 fn command(folder: &Folder, arguments: &str) -> Command {
@@ -55,13 +66,15 @@ fn server(folder: &Folder, arguments: &str) -> Child {
 }
 
 #[test]
-fn kernels_are_listed_with_the_programs_own_output_and_status() {
-    let outcome = capture(&folder(), "-- ./program scale=3 blend scale=5 graph exit=7");
-    let outcome = outcome.is(0, &["exit status: 7", "ran CUDA graphs"]);
-    let table = "did graph\n\
-        launches         grid              block    kernel\n\
-        2 + 1 in graphs  3x1x1 and others  256x1x1  scale\n\
-        1                4x1x1             256x1x1  blend\n";
+fn kernels_are_listed_by_time_with_the_programs_own_output_and_status() {
+    let steps = "blend scale=3 launch=tiny,1,32,1 launch=gemm,8,128,1949 scale=5 graph=2 exit=7";
+    let outcome = capture(&folder(), &format!("-- ./program {steps}")).is(0, &["exit status: 7"]);
+    assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+    let table = "did graph=2\n\
+        time    share  launches         mean    grid              block    kernel\n\
+        1.9 ms  97.5%  1                1.9 ms  8x1x1             128x1x1  gemm\n\
+        40 us   2.0%   2 + 2 in graphs  10 us   3x1x1 and others  256x1x1  scale\n\
+        11 us   0.6%   2                                                   2 more under 1% each, which --json lists\n";
     assert!(outcome.stdout.ends_with(table), "{}", outcome.stdout);
     capture(&folder(), "-- true").is(0, &["never started CUDA", "no kernel was launched"]);
 }
@@ -72,7 +85,7 @@ fn child_processes_are_followed_and_json_stands_alone() {
     folder.write("both.sh", "./program blend & ./program blend blend; wait; exit 3");
     let listed = capture(&folder, "--json -- sh both.sh").is(0, &["did blend"]).json();
     let kernel = json!({"name": "blend", "symbol": "_Z5blend5Batch", "launches": 3,
-        "graph_launches": 0, "grid": [4, 1, 1], "block": [256, 1, 1], "varies": false});
+        "graph_launches": 0, "grid": [4, 1, 1], "block": [256, 1, 1], "varies": false, "micros": 30.0});
     assert_eq!(listed, json!({"exit_status": 3, "signal": null, "kernels": [kernel]}));
     let saved =
         capture(&folder, "--json --kernel blend --skip 2 -o k.capture -- sh both.sh").json();
@@ -125,9 +138,13 @@ fn the_launch_is_chosen_by_name_and_count() {
 
 #[test]
 fn a_refusal_spares_the_program_and_an_older_capture() {
-    let cases: [(&str, &str, &[&str]); 10] = [
+    let cases: [(&str, &str, &[&str]); 14] = [
         ("", "blend", &["no kernel with `scale`", "nearest:\n  blend"]),
         ("", "graph", &["only into a CUDA graph", "turn the program's graphs off"]),
+        ("", "scale_rows graph", &["scale was launched only into a CUDA graph"]),
+        ("", "scale_rows node", &["scale was launched only into a CUDA graph"]),
+        ("", "recapture", &["only into a CUDA graph"]),
+        ("--skip 1", "scale_rows scale_rows scale", &["every launch of scale;"]),
         ("--skip 2", "scale scale", &["passes over every launch", "at most 1"]),
         ("", "host", &["arg0 points to the host's memory"]),
         ("", "peer", &["arg0 points to another GPU's memory"]),
@@ -138,7 +155,7 @@ fn a_refusal_spares_the_program_and_an_older_capture() {
         ("", "scale_rows host", &["the host's memory"]),
     ];
     let folder = folder();
-    folder.write("out/k.capture", "older");
+    folder.write("out/k.capture", OLDER);
     for (options, steps, words) in cases {
         let outcome = capture(&folder, &format!("{options} {SAVE_SCALE} ./program {steps} blend"));
         outcome.is(2, words).is(2, &["did blend", "exit status: 0"]);
@@ -146,7 +163,7 @@ fn a_refusal_spares_the_program_and_an_older_capture() {
     capture(&folder, &format!("{SAVE_SCALE} ./program die")).is(2, &["status: 9", "ended before"]);
     capture(&folder, "--kernel sample -o out/k.capture -- ./program texture")
         .is(2, &["arg0 is a texture"]);
-    assert_eq!(folder.read("out/k.capture"), "older");
+    assert_eq!(folder.read("out/k.capture"), OLDER);
     assert_eq!(fs::read_dir(folder.path("out")).unwrap().count(), 1);
 }
 
@@ -164,11 +181,13 @@ fn a_disk_that_fills_up_leaves_no_file() {
 fn what_cannot_work_is_refused_before_the_program_runs() {
     let folder = folder();
     fs::create_dir(folder.path("folder.capture")).unwrap();
+    folder.write("notes.capture", "mine");
     let version = "STAND_IN_DRIVER_VERSION";
     let cases = [
         ("k.toml", (version, "13000"), "write NAME.capture"),
         ("a.b.capture", (version, "13000"), "write NAME.capture"),
         ("folder.capture", (version, "13000"), "no file"),
+        ("notes.capture", (version, "13000"), "is no capture, so it is not replaced"),
         ("program/k.capture", (version, "13000"), "cannot write"),
         ("k.capture", (version, "12020"), "a driver for CUDA 12.4 or later"),
         ("k.capture", (version, "99000"), "pip install nvidia-cuda-cupti`"),
@@ -179,7 +198,7 @@ fn what_cannot_work_is_refused_before_the_program_runs() {
         assert_eq!(run(command.env(variable, value)).is(2, &[words]).stdout, "");
     }
     capture(&folder, "-- ./missing").is(2, &["cannot run ./missing"]);
-    run(command(&folder, "-- ./program scale").env(version, "12020")).is(0, &["256x1x1  scale"]);
+    run(command(&folder, "-- ./program scale").env(version, "11040")).is(0, &["10 us  1x1x1"]);
 }
 
 #[test]
@@ -210,6 +229,47 @@ fn a_process_that_outlives_the_program_is_not_waited_for() {
     let script =
         "mkfifo pipe; ./program scale serve >pipe 2>&1 & echo $! >pid; grep -m1 serving pipe";
     folder.write("start.sh", script);
-    capture(&folder, "-- sh start.sh").is(0, &["256x1x1  scale"]);
+    capture(&folder, "-- sh start.sh").is(0, &["256x1x1  scale", "may be missing from the times"]);
     run(folder.command("sh").args(["-c", "kill $(cat pid)"])).is(0, &[]);
+}
+
+#[test]
+fn a_kill_leaves_no_file_with_the_programs_memory() {
+    let folder = folder();
+    // It is kept only for now, as a `scale` may still come.
+    folder.write("serve.sh", "echo $$ >pid; exec ./program scale_rows serve");
+    let mut child = server(&folder, &format!("{SAVE_SCALE} sh serve.sh"));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    run(folder.command("sh").args(["-c", "kill $(cat pid)"])).is(0, &[]);
+    assert_eq!(fs::read_dir(folder.path("out")).unwrap().count(), 0);
+}
+
+#[test]
+fn another_threads_launch_stays_out_of_the_capture() {
+    let spec = starter("scale", "race", &[]);
+    assert!(spec.contains("1.5 MiB, unchanged"), "{spec}");
+}
+
+#[test]
+fn what_a_replay_drops_or_may_misread_is_named() {
+    starter("scale", "carve_out scale", &["warning: the launch has a carve-out"]);
+    starter("scale", "access_policy scale", &["warning: the launch has an access policy"]);
+    starter("divide", "lookalike", &["warning: arg0 may hold a pointer to the host's"]);
+}
+
+#[test]
+fn a_jetsons_pinned_memory_is_saved() {
+    let folder = folder();
+    let mut save = command(&folder, &format!("{SAVE_SCALE} ./program host"));
+    run(save.env("STAND_IN_INTEGRATED", "1")).is(0, &["with 1.5 MiB"]);
+}
+
+#[test]
+fn kernels_are_listed_and_saved_where_cupti_cannot_time_them() {
+    let folder = folder();
+    let mut list = command(&folder, "-- ./program scale");
+    run(list.env("STAND_IN_ACTIVITY", "35")).is(0, &["256x1x1  scale", "only root"]);
+    let mut save = command(&folder, &format!("{SAVE_SCALE} ./program scale"));
+    run(save.env("STAND_IN_ACTIVITY", "35")).is(0, &["saved scale"]);
 }

@@ -2,6 +2,7 @@
 
 use super::file::Capture;
 use super::record::{self, Listing, Selection, Target};
+use super::session::Seen;
 use super::signature::Signature;
 use super::starter;
 use crate::output::{self, Destination};
@@ -24,10 +25,13 @@ pub struct Wanted<'a> {
 }
 
 pub fn list(program: &[OsString], is_json: bool) -> Result<()> {
-    let (listing, report) = run(program, is_json, None)?;
-    listing.check_complete()?;
-    if let Some(gap) = listing.gap() {
+    let (listing, seen, report) = run(program, is_json, None)?;
+    seen.check_complete()?;
+    if let Some(gap) = seen.gap() {
         output::warn(gap);
+    }
+    if let Some(reason) = &seen.untimed {
+        output::warn(&format!("some launches may be missing from the times: {reason}"));
     }
     if is_json {
         output::json(&report)
@@ -41,8 +45,8 @@ pub fn list(program: &[OsString], is_json: bool) -> Result<()> {
 pub fn save(program: &[OsString], wanted: &Wanted, is_json: bool) -> Result<()> {
     let target = Target::new(wanted.path, wanted.max_bytes)?;
     let selection = Selection::new(wanted.kernel.to_owned(), wanted.skip, target);
-    let (listing, mut report) = run(program, is_json, Some(&selection))?;
-    selection.finish(&listing)?;
+    let (listing, seen, mut report) = run(program, is_json, Some(&selection))?;
+    selection.finish(&listing, &seen)?;
 
     let capture = Capture::open(wanted.path)?;
     capture.verify()?;
@@ -86,11 +90,11 @@ fn run(
     program: &[OsString],
     is_json: bool,
     selection: Option<&Selection>,
-) -> Result<(Listing, Value)> {
+) -> Result<(Listing, Seen, Value)> {
     let stdout = if is_json { io::stderr().into() } else { Stdio::inherit() };
-    let (status, listing) = record::run(program, stdout, selection)?;
+    let (status, listing, seen) = record::run(program, stdout, selection)?;
     output::note(&format!("the program ended with {status}"));
     let report =
         json!({"exit_status": status.code(), "signal": status.signal(), "kernels": listing.json()});
-    Ok((listing, report))
+    Ok((listing, seen, report))
 }

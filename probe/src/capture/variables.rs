@@ -1,12 +1,16 @@
 //! The names in a cubin. The driver finds a variable by its name, but cannot list them.
 
 use crate::fit::demangle;
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use object::read::elf::{ElfFile64, ElfSymbol64};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 /// Of `__constant__` variables, and of `__device__` ones without and with a first value.
 const VARIABLE_SECTIONS: [&str; 3] = [".nv.constant3", ".nv.global", ".nv.global.init"];
 const CODE_SECTION_PREFIX: &str = ".text.";
+const EFFECTIVE_SECTION_PREFIXES: [&str; 3] =
+    [CODE_SECTION_PREFIX, ".nv.constant", ".nv.global.init"];
+/// The bit of a symbol's `st_other` that nvcc sets for `__managed__`.
+const OTHER_MANAGED: u8 = 4;
 /// The compiler's own texts, which it numbers anew in each build.
 const LITERAL_PREFIXES: [&str; 2] = ["$", "__unnamed_"];
 /// libcu++ leaves dozens of empty objects in the namespace that is private to a file.
@@ -37,6 +41,23 @@ pub fn names(cubin: &[u8]) -> Option<Names> {
         functions: functions.map(str::to_owned).collect(),
         variables: variables.map(str::to_owned).collect(),
     })
+}
+
+/// Whether the cubin has a `__managed__` variable.
+pub fn has_managed(cubin: &[u8]) -> bool {
+    let is_managed = |symbol: ElfSymbol64<LittleEndian>| {
+        symbol.kind() == SymbolKind::Data && symbol.elf_symbol().st_other.0 & OTHER_MANAGED != 0
+    };
+    ElfFile64::parse(cubin).is_ok_and(|elf| elf.symbols().any(is_managed))
+}
+
+/// The cubin's code and first values, without the names, some of which differ in each build.
+pub fn contents(cubin: &[u8]) -> Vec<&[u8]> {
+    let Ok(elf) = ElfFile64::<LittleEndian>::parse(cubin) else { return vec![cubin] };
+    let has_effect =
+        |name: &str| EFFECTIVE_SECTION_PREFIXES.iter().any(|start| name.starts_with(start));
+    let sections = elf.sections().filter(|section| section.name().is_ok_and(has_effect));
+    sections.filter_map(|section| section.data().ok()).collect()
 }
 
 /// As the source has it. The symbol of a variable that is private to its file differs in each build.

@@ -2,16 +2,33 @@
 //!
 //! A timed run is not checked, and a checked run is not timed, as each check makes the program wait.
 //! All that a run gives is plain data. Only the [`Reference`] stays where the program runs.
-#![allow(dead_code, reason = "its callers are still to come")]
+#![allow(dead_code, unused_imports, reason = "its callers are still to come")]
 
+#[cfg(target_os = "linux")]
+mod checked;
+#[cfg(target_os = "linux")]
+mod compare;
+#[cfg(not(target_os = "linux"))]
+mod elsewhere;
+#[cfg(target_os = "linux")]
+mod floats;
+#[cfg(target_os = "linux")]
+mod observer;
+#[cfg(target_os = "linux")]
+mod process;
 mod report;
+#[cfg(target_os = "linux")]
+mod results;
+mod scale;
 
+#[cfg(not(target_os = "linux"))]
+pub use elsewhere::{Observer, Reference};
+#[cfg(target_os = "linux")]
+pub use observer::{Observer, Reference};
 pub use report::*;
 
 use crate::tune::cuda::element::Type;
-use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -51,36 +68,5 @@ impl Poison {
     pub fn for_finals(fills_allocations: bool) -> [Self; 3] {
         [0xFFF7_FFF7, 0x7B7B_7B7B, 0xFB7B_FB7B]
             .map(|word| Self { shared_word: Some(word), fills_allocations })
-    }
-}
-
-/// The default's results and failed calls. The results are in a file that has no name, so nobody
-/// else can read it, and nothing is left however `probe` ends.
-pub struct Reference {}
-
-/// An error of its methods is the machine's, such as a missing CUPTI or a full disk, or says that
-/// the program cannot be started or watched. What a configuration can cause is in the reports.
-pub struct Observer {}
-
-impl Observer {
-    /// Refuses, with the fix, where no program can be watched. Results are kept on the disk of
-    /// `folder`, such as the cache's: the temporary folder is often memory.
-    pub fn new(_folder: &Path) -> Result<Self> {
-        bail!("this probe cannot watch a program yet")
-    }
-
-    /// Times the kernels of all its processes.
-    pub fn time(&self, _run: Run) -> Result<Timed> {
-        bail!("this probe cannot watch a program yet")
-    }
-
-    /// Keeps the default's results, for runs that are compared in this way.
-    pub fn record(&self, _run: Run, _comparison: Comparison) -> Result<(Recorded, Reference)> {
-        bail!("this probe cannot watch a program yet")
-    }
-
-    /// Holds a run against the default's. Give it the default first, to see that its results repeat.
-    pub fn compare(&self, _run: Run, _reference: &Reference, _poison: Poison) -> Result<Compared> {
-        bail!("this probe cannot watch a program yet")
     }
 }

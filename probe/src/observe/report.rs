@@ -31,6 +31,8 @@ pub struct Timed {
     pub micros: f64,
     /// The one with the most time comes first.
     pub kernels: Vec<Kernel>,
+    /// Why some launches have no time. With it, the times are too low, and must not be used.
+    pub untimed: Option<String>,
 }
 
 /// All launches of one symbol, also those in graphs.
@@ -70,6 +72,8 @@ pub struct Recorded {
     pub unseen: Option<String>,
     /// These are allowed in other runs too.
     pub failed_calls: Vec<FailedCall>,
+    /// Of the code that was loaded, and the sizes and counts of its launches. Arguments are not in it.
+    pub work_digest: String,
 }
 
 /// What the host got from the GPU.
@@ -88,6 +92,8 @@ pub struct Compared {
     /// The first that did not fail for the default.
     pub failed_call: Option<FailedCall>,
     pub mismatch: Option<Mismatch>,
+    /// As in [`Recorded`], whatever the poison.
+    pub work_digest: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +126,14 @@ pub struct Acceptance {
 impl Exit {
     pub fn is_success(self) -> bool {
         self == Self::Status(0)
+    }
+}
+
+impl FailedCall {
+    /// Whatever their counts.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (&self.function, &self.error, &self.kernel)
+            == (&other.function, &other.error, &other.kernel)
     }
 }
 

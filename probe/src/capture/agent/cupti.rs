@@ -1,58 +1,54 @@
-//! CUPTI's callbacks, decoded. The numbers and layouts are those of cupti_callbacks.h,
-//! cupti_driver_cbid.h and generated_cuda_meta.h.
+//! CUPTI's callbacks. The numbers and layouts are those of cupti_callbacks.h.
 
-use crate::driver::{Call, Handle};
+use crate::driver::{Handle, Result};
+use crate::link::{self, is_forked};
 use crate::loader::{Library, text};
-use crate::protocol::Launch;
-use crate::reporter::{self, Pause};
+use crate::protocol::{Event, Task};
+use crate::{activity, check, reporter};
+use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::path::Path;
 use std::ptr::{null, null_mut};
 use std::slice;
+use std::sync::OnceLock;
 
+const ERROR_INSUFFICIENT_PRIVILEGES: i32 = 35;
 const ERROR_MULTIPLE_SUBSCRIBERS: i32 = 39;
 const DOMAIN_DRIVER: u32 = 1;
+const DOMAIN_RUNTIME: u32 = 2;
 const DOMAIN_RESOURCE: u32 = 3;
+const CONTEXT_CREATED: u32 = 1;
+const CONTEXT_DESTROY_STARTING: u32 = 2;
 const MODULE_LOADED: u32 = 6;
 const SITE_ENTER: u32 = 0;
-const ATTRIBUTE_COOPERATIVE: u32 = 2;
-const ATTRIBUTE_CLUSTER: u32 = 4;
+/// The driver's calls have about 850 numbers in CUDA 13.3.
+const MOST_CALLS: u32 = 2048;
+/// A call's name ends in one of these if each thread has a default stream of its own.
+const PER_THREAD_SUFFIXES: [&str; 2] = ["_ptsz", "_ptds"];
+const STREAM_PER_THREAD: usize = 2;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Api {
-    Launch,
-    LaunchCooperative,
-    LaunchEx,
-    GraphLaunch,
-    BeginGraph,
-    EndGraph,
-    CreateTexture,
-    DestroyTexture,
+struct Subscription {
+    library: Library,
+    task: Task,
+    /// By their numbers. One that CUPTI does not know is empty.
+    driver_calls: Vec<String>,
 }
 
-/// Most calls have a second number, for a default stream of each thread. Surfaces count as textures.
-const WATCHED: [(Api, &[u32]); 8] = [
-    (Api::Launch, &[307, 442]),
-    (Api::LaunchCooperative, &[477, 478]),
-    (Api::LaunchEx, &[652, 653]),
-    (Api::GraphLaunch, &[514, 515]),
-    (Api::BeginGraph, &[495, 496, 539, 540, 720, 721]),
-    (Api::EndGraph, &[497, 498]),
-    (Api::CreateTexture, &[339, 343]),
-    (Api::DestroyTexture, &[340, 344]),
-];
+static SUBSCRIPTION: OnceLock<Subscription> = OnceLock::new();
+
+thread_local! {
+    /// Whether the agent itself is calling the driver.
+    static IS_UNWATCHED: Cell<bool> = const { Cell::new(false) };
+}
 
 #[repr(C)]
 struct ApiData {
     site: u32,
     function_name: *const c_char,
-    parameters: *const c_void,
+    parameters: *const u64,
     result: *const i32,
     symbol: *const c_char,
     context: Handle,
-    context_id: u32,
-    /// 64 bits of ours, which last from a call's entry to its exit.
-    pause: *mut *mut Pause,
 }
 
 #[repr(C)]
@@ -69,154 +65,197 @@ struct ModuleData {
     cubin: *const u8,
 }
 
-#[repr(C)]
-struct Shape {
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
-    stream: Handle,
-}
-
-/// A cooperative launch's parameters end before `extra`.
-#[repr(C)]
-struct LaunchParameters {
-    function: Handle,
-    shape: Shape,
-    parameters: *const *const u8,
-    extra: *const [usize; 2],
-}
-
-#[repr(C)]
-struct LaunchExParameters {
-    config: *const Config,
-    function: Handle,
-    parameters: *const *const u8,
-    extra: *const [usize; 2],
-}
-
-#[repr(C)]
-struct Config {
-    shape: Shape,
-    attributes: *const Attribute,
-    attribute_count: u32,
-}
-
-#[repr(C)]
-struct Attribute {
-    id: u32,
-    padding: u32,
-    value: [u32; 3],
-    rest: [u32; 13],
+/// A call of the program that has not returned yet.
+pub struct ApiCall<'a> {
+    /// With any `_v2`, and without a suffix for a default stream of each thread.
+    pub name: &'a str,
+    is_per_thread: bool,
+    data: &'a ApiData,
 }
 
 type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 
-pub fn subscribe(path: &Path, wants_modules: bool) -> Result<(), String> {
-    let cupti = Library::open(path)?;
+pub fn library() -> Result<&'static Library> {
+    SUBSCRIPTION.get().map(|known| &known.library).ok_or_else(|| "CUPTI is not open".to_owned())
+}
+
+/// The error of a `function` of CUPTI, with the fix.
+pub fn explain(function: &str, status: i32) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        ERROR_MULTIPLE_SUBSCRIBERS => Err("a profiler in the program has it; turn that off".into()),
+        ERROR_INSUFFICIENT_PRIVILEGES => {
+            Err("only root may use it here; run probe with sudo".into())
+        }
+        _ => Err(format!(
+            "{function} gave error {status}; use a CUPTI that knows this GPU, and is no newer than the driver"
+        )),
+    }
+}
+
+/// Runs `work` without seeing its calls as the program's.
+pub fn unwatched(work: impl FnOnce()) {
+    let before = IS_UNWATCHED.replace(true);
+    work();
+    IS_UNWATCHED.set(before);
+}
+
+pub fn subscribe(path: &Path, task: Task) -> Result<()> {
+    let library = Library::open(path)?;
     let mut subscriber = null_mut();
     // SAFETY: the signature is that of cupti_callbacks.h, and the output outlives the call.
     let status = unsafe {
-        status!(cupti, c"cuptiSubscribe", &mut subscriber => *mut Handle, on_callback => Callback, null_mut() => Handle)
+        status!(library, c"cuptiSubscribe", &mut subscriber => *mut Handle, on_callback => Callback, null_mut() => Handle)
     }?;
-    match status {
-        0 => {}
-        ERROR_MULTIPLE_SUBSCRIBERS => return Err("a profiler in the program has it".to_owned()),
-        _ => return Err(format!("cuptiSubscribe gave error {status}")),
+    explain("cuptiSubscribe", status)?;
+    let driver_calls = (0..MOST_CALLS).map(|id| driver_call(&library, id)).collect();
+    let Subscription { library, driver_calls, .. } =
+        SUBSCRIPTION.get_or_init(|| Subscription { library, task, driver_calls });
+    if driver_calls.iter().all(String::is_empty) {
+        return Err("it names none of the driver's calls".to_owned());
     }
+
     let enable = |domain, id| {
         // SAFETY: the signature is that of cupti_callbacks.h.
-        unsafe {
-            call!(cupti, c"cuptiEnableCallback", 1 => u32, subscriber => Handle, domain => u32, id => u32)
-        }
+        let status = unsafe {
+            status!(library, c"cuptiEnableCallback", 1 => u32, subscriber => Handle, domain => u32, id => u32)
+        };
+        explain("cuptiEnableCallback", status?)
     };
-    // An older CUPTI refuses the calls that its driver lacks too, but each has the first.
-    let mut ids = WATCHED.iter().flat_map(|(_, ids)| ids.iter().copied());
-    ids.next().map_or(Ok(()), |id| enable(DOMAIN_DRIVER, id))?;
-    ids.for_each(|id| _ = enable(DOMAIN_DRIVER, id));
-    if wants_modules { enable(DOMAIN_RESOURCE, MODULE_LOADED) } else { Ok(()) }
+    let enable_all = |domain| {
+        // SAFETY: the signature is that of cupti_callbacks.h.
+        let status = unsafe {
+            status!(library, c"cuptiEnableDomain", 1 => u32, subscriber => Handle, domain => u32)
+        };
+        explain("cuptiEnableDomain", status?)
+    };
+    enable(DOMAIN_RESOURCE, CONTEXT_CREATED)?;
+    enable(DOMAIN_RESOURCE, CONTEXT_DESTROY_STARTING)?;
+    if matches!(task, Task::Save | Task::Check { .. }) {
+        enable(DOMAIN_RESOURCE, MODULE_LOADED)?;
+    }
+    match task {
+        Task::Time => Ok(()),
+        Task::Check { .. } => enable_all(DOMAIN_DRIVER).and_then(|()| enable_all(DOMAIN_RUNTIME)),
+        Task::List | Task::Save => (0..)
+            .zip(driver_calls)
+            .filter(|(_, name)| reporter::watches(without_suffix(name)))
+            .try_for_each(|(id, _)| enable(DOMAIN_DRIVER, id)),
+    }
+}
+
+fn driver_call(library: &Library, id: u32) -> String {
+    let mut name = null();
+    // SAFETY: the signature is that of cupti_callbacks.h. It leaves null, or gives a static text.
+    unsafe {
+        let _ = call!(library, c"cuptiGetCallbackName", DOMAIN_DRIVER => u32, id => u32, &mut name => *mut *const c_char);
+        text(name)
+    }
+}
+
+fn without_suffix(name: &str) -> &str {
+    PER_THREAD_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
 }
 
 unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
-    // SAFETY: the domain and the id tell the type of `data`, which lasts until this returns.
+    let Some(subscription) = SUBSCRIPTION.get() else { return };
+    // SAFETY: the domain tells the type of `data`, which lasts until this returns.
     unsafe {
-        if (domain, id) == (DOMAIN_RESOURCE, MODULE_LOADED) {
-            let module = (*data.cast::<ResourceData>()).module.as_ref();
-            if let Some(module) = module.filter(|module| !module.cubin.is_null()) {
-                reporter::module(slice::from_raw_parts(module.cubin, module.bytes));
-            }
-        } else if let Some(&(api, _)) = WATCHED.iter().find(|(_, ids)| ids.contains(&id)) {
-            on_call(api, &*data.cast());
+        match domain {
+            DOMAIN_RESOURCE => on_resource(subscription.task, id, &*data.cast()),
+            _ if IS_UNWATCHED.get() || is_forked() => {}
+            DOMAIN_DRIVER => unwatched(|| on_driver_call(subscription, id, &*data.cast())),
+            _ => unwatched(|| on_runtime_call(&*data.cast())),
         }
     }
 }
 
 /// # Safety
-/// `data` must be CUPTI's for a call of `api`.
-unsafe fn on_call(api: Api, data: &ApiData) {
-    let is_entry = data.site == SITE_ENTER;
-    // SAFETY: the parameters are those of `api`, and there is a result at the exit. `pause` is
-    // written at each entry, and its box is taken once.
-    unsafe {
-        match api {
-            Api::Launch | Api::LaunchCooperative | Api::LaunchEx if is_entry => {
-                let pause =
-                    launch(api, data).and_then(|(launch, call)| reporter::launch(launch, &call));
-                *data.pause = pause.map_or(null_mut(), |pause| Box::into_raw(Box::new(pause)));
-            }
-            Api::Launch | Api::LaunchCooperative | Api::LaunchEx if !(*data.pause).is_null() => {
-                Box::from_raw(*data.pause).finish(*data.result);
-            }
-            Api::GraphLaunch if is_entry => reporter::graph_launch(),
-            Api::BeginGraph if is_entry => reporter::count_open_graphs(1),
-            Api::BeginGraph if *data.result != 0 => reporter::count_open_graphs(-1),
-            Api::EndGraph if !is_entry => reporter::count_open_graphs(-1),
-            Api::CreateTexture if !is_entry && *data.result == 0 => {
-                reporter::textures().push(**data.parameters.cast::<*const u64>());
-            }
-            Api::DestroyTexture if is_entry => {
-                let mut textures = reporter::textures();
-                let handle = *data.parameters.cast::<u64>();
-                // A texture and a surface may have the same number.
-                let index = textures.iter().position(|&known| known == handle);
-                index.map(|index| textures.swap_remove(index));
-            }
-            _ => {}
+/// `data` must be CUPTI's for the event `id`.
+unsafe fn on_resource(task: Task, id: u32, data: &ResourceData) {
+    match id {
+        CONTEXT_CREATED => {
+            link::report(&Event::ContextCreated);
+            activity::add_context(data.context);
         }
+        CONTEXT_DESTROY_STARTING => {
+            activity::remove_context(data.context);
+            check::remove_context(data.context);
+        }
+        // A saved launch may have its module loaded for the agent. In a check, that is the poison's.
+        MODULE_LOADED if task == Task::Save || !IS_UNWATCHED.get() => {
+            // SAFETY: this event has a module, whose cubin has that length.
+            unsafe {
+                if let Some(module) = data.module.as_ref().filter(|known| !known.cubin.is_null()) {
+                    reporter::module(slice::from_raw_parts(module.cubin, module.bytes));
+                }
+            }
+        }
+        _ => {}
     }
 }
 
 /// # Safety
-/// `data` must be CUPTI's for the entry of a launch through `api`.
-unsafe fn launch(api: Api, data: &ApiData) -> Option<(Launch, Call)> {
-    // SAFETY: the parameters are those of `api`, and only fields that it has are read.
-    let (shape, attributes, call, symbol) = unsafe {
-        let symbol = Some(text(data.symbol)).filter(|symbol| !symbol.is_empty())?;
-        if api == Api::LaunchEx {
-            let LaunchExParameters { config, function, parameters, extra } =
-                *data.parameters.cast();
-            let config = config.as_ref()?;
-            let attributes = match config.attributes.is_null() {
-                true => &[],
-                false => slice::from_raw_parts(config.attributes, config.attribute_count as usize),
-            };
-            (&config.shape, attributes, Call { function, parameters, extra }, symbol)
-        } else {
-            let all = data.parameters.cast::<LaunchParameters>();
-            let extra = if api == Api::Launch { (*all).extra } else { null() };
-            let call = Call { function: (*all).function, parameters: (*all).parameters, extra };
-            (&(*all).shape, &[][..], call, symbol)
-        }
-    };
-    let value =
-        |id| attributes.iter().find(|known| known.id == id).map_or([0; 3], |known| known.value);
-    let launch = Launch {
-        symbol,
-        grid: shape.grid.map(u64::from),
-        block: shape.block.map(u64::from),
-        cluster: value(ATTRIBUTE_CLUSTER).map(u64::from),
-        shared_bytes: shape.shared_bytes.into(),
-        is_cooperative: api == Api::LaunchCooperative || value(ATTRIBUTE_COOPERATIVE)[0] != 0,
-        is_in_graph: false,
-    };
-    Some((launch, call))
+/// `data` must be CUPTI's for the driver's call `id`.
+unsafe fn on_driver_call(subscription: &Subscription, id: u32, data: &ApiData) {
+    let Some(whole_name) = subscription.driver_calls.get(id as usize) else { return };
+    let name = without_suffix(whole_name);
+    let api = ApiCall { name, is_per_thread: name != whole_name, data };
+    // SAFETY: at the exit there is a result, and each of the driver's is a status.
+    let status = (data.site != SITE_ENTER).then(|| unsafe { *data.result });
+    match (subscription.task, status) {
+        (Task::Check { .. }, None) => check::on_entry(&api),
+        (Task::Check { .. }, Some(status)) => check::on_exit(&api, status),
+        (_, None) => reporter::on_entry(&api),
+        (_, Some(status)) => reporter::on_exit(&api, status),
+    }
+}
+
+/// The runtime refuses some calls without asking the driver.
+///
+/// # Safety
+/// `data` must be CUPTI's for a call of the runtime.
+unsafe fn on_runtime_call(data: &ApiData) {
+    /// These give no status, or that of an earlier call.
+    const NO_STATUS: [&str; 2] = ["Error", "CreateChannelDesc"];
+    if data.site == SITE_ENTER || data.result.is_null() {
+        return;
+    }
+    // SAFETY: the name ends in a NUL.
+    let whole_name = unsafe { text(data.function_name) };
+    let name = whole_name.split('_').next().unwrap_or_default();
+    if name.starts_with("cuda") && !NO_STATUS.iter().any(|part| name.contains(part)) {
+        // SAFETY: all the others give a status.
+        let status = unsafe { *data.result };
+        check::on_runtime_exit(&ApiCall { name, is_per_thread: false, data }, status);
+    }
+}
+
+impl ApiCall<'_> {
+    pub fn parameters(&self) -> *const u64 {
+        self.data.parameters
+    }
+
+    /// # Safety
+    /// The call's struct in generated_cuda_meta.h must have a `T` at this word of 8 bytes.
+    pub unsafe fn parameter<T>(&self, word: usize) -> T {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.data.parameters.add(word).cast::<T>().read() }
+    }
+
+    pub fn context(&self) -> Handle {
+        self.data.context
+    }
+
+    /// The kernel's, if this is a launch.
+    pub fn symbol(&self) -> Option<String> {
+        let has_kernel = self.name.contains("Launch") && self.name.contains("Kernel");
+        // SAFETY: for a kernel's launch it is null, or ends in a NUL.
+        has_kernel.then(|| unsafe { text(self.data.symbol) }).filter(|symbol| !symbol.is_empty())
+    }
+
+    /// The handle by which the agent's own calls reach the stream that this one was given.
+    pub fn stream(&self, given: Handle) -> Handle {
+        if given.is_null() && self.is_per_thread { STREAM_PER_THREAD as Handle } else { given }
+    }
 }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::OnceLock;
 
 const RTLD_LAZY: c_int = 1;
 const RTLD_NOLOAD: c_int = 4;
@@ -34,8 +35,25 @@ macro_rules! call {
     };
 }
 
+/// `call` for a function of the driver.
+macro_rules! cuda {
+    ($($all:tt)*) => {
+        $crate::loader::driver().and_then(|driver| call!(driver, $($all)*))
+    };
+}
+
 /// It is never unloaded.
 pub struct Library(*mut c_void);
+
+// SAFETY: any thread may use a handle of dlopen.
+unsafe impl Send for Library {}
+// SAFETY: likewise.
+unsafe impl Sync for Library {}
+
+pub fn driver() -> Result<&'static Library, String> {
+    static DRIVER: OnceLock<Result<Library, String>> = OnceLock::new();
+    DRIVER.get_or_init(|| Library::open(Path::new("libcuda.so.1"))).as_ref().map_err(String::clone)
+}
 
 impl Library {
     /// The library of this file name that the program has loaded, else the one at `path`.

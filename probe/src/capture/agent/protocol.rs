@@ -5,21 +5,88 @@
 
 use super::wire::{Wire, wire};
 
-/// The variables that give the agent the paths of `probe`'s socket and of CUPTI.
+/// The variable that gives the agent the path of `probe`'s socket.
 pub const SOCKET_VARIABLE: &str = "GPU_CONSTS_CAPTURE_SOCKET";
-pub const CUPTI_VARIABLE: &str = "GPU_CONSTS_CAPTURE_CUPTI";
-/// Set if `probe` wants `Event::Module`.
-pub const MODULES_VARIABLE: &str = "GPU_CONSTS_CAPTURE_MODULES";
+/// Of each chunk of a result but its last.
+pub const RESULT_CHUNK_BYTES: usize = 1 << 20;
+/// No GPU's memory lies below 4 GiB, or beyond the 57 bits of the widest page tables.
+pub const ADDRESSES: std::ops::Range<u64> = 1 << 32..1 << 57;
+/// The kernel of kernels/check.cu that the agent launches.
+pub const POISON_KERNEL: &std::ffi::CStr = c"poison_shared";
 
 wire! {
+    /// With each of them, the agent reports the kernels that ran.
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Task {
+        /// No call is watched, so that none is slower.
+        Time,
+        /// Reports each launch as it is made.
+        List,
+        /// And each module.
+        Save,
+        /// Reports modules and failed calls.
+        Check { checks: Checks },
+    }
+}
+
+wire! {
+    #[derive(Clone, Copy, PartialEq)]
+    pub struct Checks {
+        pub reads_results: bool,
+        /// The 32 bits that fill shared memory before each launch.
+        pub shared_poison: Option<u64>,
+        /// The 32 bits that fill each new allocation.
+        pub allocation_poison: Option<u64>,
+    }
+}
+
+wire! {
+    /// All of one process go over its first link, but for modules and launches.
     pub enum Event {
-        /// The agent is in a process, and has subscribed to CUPTI or says why it could not.
-        Started { outcome: Result<(), String> },
+        /// Answered with the bytes of CUPTI's path, and then a `Task`.
+        Hello,
+        CannotWatch { reason: String },
+        /// From now on the process can run kernels.
+        ContextCreated,
         /// Answered with `true`, so that `probe` knows a module before any launch from it.
         Module { cubin: Vec<u8> },
         /// Answered with a `Verdict` if the agent asks.
         Launch { launch: Launch, asks: bool },
-        GraphLaunch,
+        /// The nanoseconds are pairs of a start and an end, on a clock that all processes share.
+        Ran { kernel: Executed, nanos: Vec<u64> },
+        /// Some kernels have no time.
+        Untimed { reason: String },
+        Failed { function: String, error: String, symbol: Option<String> },
+        /// Its chunks follow, each as a `Vec<u8>`.
+        Result { origin: Origin, thread: u64, bytes: u64 },
+        /// There may be results that are read only as the process ends.
+        PinnedMemory,
+        /// The program gets results in a way that the agent cannot follow.
+        Unseen { reason: String },
+        CannotPoison { reason: String },
+        /// All has been reported. A process that is killed or calls `_exit` never says so.
+        Ended,
+    }
+}
+
+wire! {
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Origin {
+        Copy,
+        Mapped,
+    }
+}
+
+wire! {
+    /// A launch as the GPU ran it.
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    pub struct Executed {
+        pub symbol: String,
+        pub grid: [u64; 3],
+        pub block: [u64; 3],
+        pub static_shared_bytes: u64,
+        pub dynamic_shared_bytes: u64,
+        pub registers: u64,
     }
 }
 
@@ -71,6 +138,10 @@ wire! {
         pub arguments: Vec<Vec<u8>>,
         /// The handles of all texture and surface objects that exist.
         pub textures: Vec<u64>,
+        /// Whether the launch or its kernel asks for a share of L1 as shared memory.
+        pub has_carve_out: bool,
+        /// Whether the launch or its stream asks to keep some memory in L2.
+        pub has_access_policy: bool,
     }
 }
 

@@ -87,6 +87,16 @@ impl Wire for [u64; 3] {
     }
 }
 
+impl<T: Wire> Wire for Option<T> {
+    fn put(&self, output: &mut Vec<u8>) {
+        self.is_some().put(output);
+        self.iter().for_each(|value| value.put(output));
+    }
+    fn take(input: &mut impl Read) -> io::Result<Self> {
+        bool::take(input)?.then(|| T::take(input)).transpose()
+    }
+}
+
 impl Wire for Vec<u8> {
     fn put(&self, output: &mut Vec<u8>) {
         (self.len() as u64).put(output);

@@ -18,7 +18,7 @@ mod tests;
 #[cfg(target_os = "linux")]
 mod write;
 
-pub use read::Capture;
+pub use read::{Capture, starts_as_one};
 #[cfg(target_os = "linux")]
 pub use write::Writer;
 

@@ -25,6 +25,14 @@ pub struct Capture {
     chunks: Vec<(u64, Chunk)>,
 }
 
+/// Whether the file is a capture of any release, though it may be damaged or cut off.
+pub fn starts_as_one(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start));
+    read.is_ok() && MAGIC.starts_with(&start)
+}
+
 impl Capture {
     /// Reads and checks the index, but no memory.
     pub fn open(path: &Path) -> Result<Self> {

@@ -1,8 +1,8 @@
 //! Streams regions from the GPU into a capture's file. Reading, writing and the disk work at once.
 
-use super::peer::Peer;
 use crate::capture::agent::protocol::{Request, Span};
 use crate::capture::file::{CHUNK_BYTES, Region, Writer};
+use crate::capture::session::Peer;
 use anyhow::Result;
 use std::fs::File;
 use std::io::{self, Write};

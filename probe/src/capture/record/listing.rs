@@ -2,19 +2,16 @@
 
 use crate::capture::agent::protocol::Launch;
 use crate::capture::signature::Signature;
-use crate::output;
-use anyhow::{Result, bail};
+use crate::{observe, output, units};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
 const MAX_NEAR_KERNELS: usize = 5;
+/// Of all kernels' time. Those with less share one row of the table.
+const LEAST_LISTED_SHARE: f64 = 0.01;
 
 #[derive(Default)]
 pub struct Listing {
-    pub has_started_cuda: bool,
-    pub has_launched_graph: bool,
-    pub cupti_failure: Option<String>,
-    /// In the order of their first launches.
     kernels: Vec<Kernel>,
     by_symbol: HashMap<String, usize>,
 }
@@ -25,6 +22,9 @@ pub struct Kernel {
     pub launches: u64,
     /// Those that were made while a graph was recorded, which are not among `launches`.
     pub graph_launches: u64,
+    /// How often it ran and was timed, alone or in a graph.
+    runs: u64,
+    micros: f64,
     /// Of the first launch.
     grid: [u64; 3],
     block: [u64; 3],
@@ -34,21 +34,7 @@ pub struct Kernel {
 
 impl Listing {
     pub fn add(&mut self, launch: &Launch) {
-        let Launch { symbol, grid, block, .. } = launch;
-        let index = *self.by_symbol.entry(symbol.clone()).or_insert_with(|| {
-            self.kernels.push(Kernel {
-                symbol: symbol.clone(),
-                signature: Signature::of(symbol),
-                launches: 0,
-                graph_launches: 0,
-                grid: *grid,
-                block: *block,
-                varies: false,
-            });
-            self.kernels.len() - 1
-        });
-        let kernel = &mut self.kernels[index];
-        kernel.varies |= (kernel.grid, kernel.block) != (*grid, *block);
+        let kernel = self.kernel(&launch.symbol, launch.grid, launch.block);
         if launch.is_in_graph {
             kernel.graph_launches += 1;
         } else {
@@ -56,33 +42,42 @@ impl Listing {
         }
     }
 
+    /// Call it last. It puts the kernel with the most time first.
+    pub fn add_times(&mut self, timed: Vec<observe::Kernel>) {
+        for observe::Kernel { symbol, shapes, .. } in timed {
+            for shape in shapes {
+                let kernel =
+                    self.kernel(&symbol, shape.grid.map(u64::from), shape.block.map(u64::from));
+                kernel.runs += shape.launches;
+                kernel.micros += shape.micros;
+            }
+        }
+        self.by_symbol.clear();
+        self.kernels.sort_by(|a, b| b.micros.total_cmp(&a.micros));
+    }
+
+    fn kernel(&mut self, symbol: &str, grid: [u64; 3], block: [u64; 3]) -> &mut Kernel {
+        let index = *self.by_symbol.entry(symbol.to_owned()).or_insert_with(|| {
+            self.kernels.push(Kernel {
+                symbol: symbol.to_owned(),
+                signature: Signature::of(symbol),
+                launches: 0,
+                graph_launches: 0,
+                runs: 0,
+                micros: 0.0,
+                grid,
+                block,
+                varies: false,
+            });
+            self.kernels.len() - 1
+        });
+        let kernel = &mut self.kernels[index];
+        kernel.varies |= (kernel.grid, kernel.block) != (grid, block);
+        kernel
+    }
+
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
-    }
-
-    /// An error if the agent could not watch a process.
-    pub fn check_complete(&self) -> Result<()> {
-        match &self.cupti_failure {
-            Some(reason) => bail!(
-                "CUPTI cannot watch the program: {reason}; turn off its profilers, and use a CUPTI no newer than the driver"
-            ),
-            None => Ok(()),
-        }
-    }
-
-    /// Why a kernel may be missing.
-    pub fn gap(&self) -> Option<&'static str> {
-        if !self.has_started_cuda {
-            Some(
-                "the program never started CUDA, or did so in a container or with a cleared environment; run `probe capture` in there",
-            )
-        } else if self.has_launched_graph {
-            Some(
-                "the program ran CUDA graphs, whose kernels are seen only as a stream records them; turn its graphs off to see every launch",
-            )
-        } else {
-            None
-        }
     }
 
     /// The names that are most like `text`.
@@ -93,9 +88,38 @@ impl Listing {
         kernels.iter().take(MAX_NEAR_KERNELS).map(|kernel| kernel.signature.shown_name()).collect()
     }
 
+    /// A kernel is folded only if its time is known in full.
     pub fn table(&self) -> String {
-        let header = ["launches", "grid", "block", "kernel"].map(String::from);
-        output::table([header].into_iter().chain(self.kernels.iter().map(Kernel::row)))
+        let all_micros: f64 = self.kernels.iter().map(|kernel| kernel.micros).sum();
+        let (folded, listed): (Vec<&Kernel>, Vec<&Kernel>) =
+            self.kernels.iter().partition(|kernel| {
+                kernel.runs >= kernel.launches && kernel.micros < LEAST_LISTED_SHARE * all_micros
+            });
+        let share = |micros: f64| format!("{:.1}%", 100.0 * micros / all_micros);
+        let header = ["time", "share", "launches", "mean", "grid", "block", "kernel"];
+        let mut rows = vec![header.map(String::from)];
+        for kernel in listed {
+            let [time, share, mean] = match kernel.runs {
+                0 => ["-"; 3].map(String::from),
+                runs => [
+                    duration(kernel.micros),
+                    share(kernel.micros),
+                    duration(kernel.micros / runs as f64),
+                ],
+            };
+            let size = |[x, y, z]: [u64; 3]| format!("{x}x{y}x{z}");
+            let grid = size(kernel.grid) + if kernel.varies { " and others" } else { "" };
+            let name = kernel.signature.shown_name();
+            rows.push([time, share, kernel.shown_launches(), mean, grid, size(kernel.block), name]);
+        }
+        if !folded.is_empty() {
+            let micros = folded.iter().map(|kernel| kernel.micros).sum();
+            let runs = folded.iter().map(|kernel| kernel.runs).sum::<u64>().to_string();
+            let names = format!("{} more under 1% each, which --json lists", folded.len());
+            let blank = String::new;
+            rows.push([duration(micros), share(micros), runs, blank(), blank(), blank(), names]);
+        }
+        output::table(rows)
     }
 
     pub fn json(&self) -> Value {
@@ -108,6 +132,7 @@ impl Listing {
                 "grid": kernel.grid,
                 "block": kernel.block,
                 "varies": kernel.varies,
+                "micros": kernel.micros,
             })
         };
         self.kernels.iter().map(one).collect()
@@ -115,13 +140,18 @@ impl Listing {
 }
 
 impl Kernel {
-    fn row(&self) -> [String; 4] {
-        let launches = match self.graph_launches {
+    fn shown_launches(&self) -> String {
+        match self.runs.saturating_sub(self.launches) {
             0 => self.launches.to_string(),
             in_graphs => format!("{} + {in_graphs} in graphs", self.launches),
-        };
-        let size = |[x, y, z]: [u64; 3]| format!("{x}x{y}x{z}");
-        let others = if self.varies { " and others" } else { "" };
-        [launches, size(self.grid) + others, size(self.block), self.signature.shown_name()]
+        }
+    }
+}
+
+fn duration(micros: f64) -> String {
+    match micros {
+        1e6.. => format!("{} s", units::decimal(micros / 1e6)),
+        1e3.. => format!("{} ms", units::decimal(micros / 1e3)),
+        _ => units::micros(micros),
     }
 }

@@ -1,8 +1,8 @@
 //! Runs a program with the agent in it, and saves the launch that the user wants.
 
 mod copy;
+mod draft;
 mod listing;
-mod peer;
 mod program;
 mod reach;
 mod save;

@@ -1,15 +1,13 @@
 //! Finds the memory that a launch can reach. Any aligned word that holds the address of an
 //! allocation counts as a pointer.
 
-use super::peer::Peer;
-use crate::capture::agent::protocol::{Allocation, Home, Request, Span};
+use crate::capture::agent::protocol::{ADDRESSES, Allocation, Home, Request, Span};
 use crate::capture::file::{Holder, POINTER_BYTES, Pointer, Region};
+use crate::capture::session::Peer;
+use crate::capture::signature::Signature;
 use anyhow::{Result, bail};
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
-/// No GPU's memory lies below 4 GiB, or beyond the 57 bits of the widest page tables.
-const ADDRESSES: Range<u64> = 1 << 32..1 << 57;
 /// Memory is searched in windows: from where a pointer leads, and on while there are pointers.
 /// So a table may have any length, while a large array costs little and is not taken for one.
 const WINDOW_BYTES: u64 = 16 << 10;
@@ -29,6 +27,7 @@ pub struct Reach {
 impl Reach {
     pub fn find(
         arguments: &[Vec<u8>],
+        signature: &Signature,
         variables: Vec<(String, Span)>,
         peer: &mut Peer,
     ) -> Result<Self> {
@@ -40,7 +39,10 @@ impl Reach {
         // All first, so that a pointer to the end of a later argument's memory is one too.
         for (index, argument) in arguments.iter().enumerate() {
             for home in reach.discover(argument, peer)? {
-                if argument.len() as u64 == POINTER_BYTES {
+                // Two integers can look like an address.
+                let has_other_type =
+                    signature.parameters.get(index).is_some_and(|kind| !kind.contains('*'));
+                if argument.len() as u64 == POINTER_BYTES && !has_other_type {
                     bail!("arg{index} points to {}", foreign(home));
                 }
                 reach.doubts.insert(format!("arg{index} may hold a pointer to {}", foreign(home)));

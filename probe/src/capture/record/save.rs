@@ -1,10 +1,11 @@
-//! Saves a launch that waits, into a temporary file that takes the capture's place once it is whole.
+//! Saves a launch that waits, into a draft that takes the capture's place once it is whole.
 
 use super::copy::{Eager, copy};
-use super::peer::Peer;
+use super::draft::Draft;
 use super::reach::{Reach, words};
 use crate::capture::agent::protocol::{self, Request, Span, Stopped};
-use crate::capture::file::{EXTENSION, Holder, Launch, POINTER_BYTES, Writer};
+use crate::capture::file::{self, EXTENSION, Holder, Launch, POINTER_BYTES, Writer};
+use crate::capture::session::Peer;
 use crate::capture::signature::Signature;
 use crate::cuda::{self, Version};
 use crate::units;
@@ -13,7 +14,6 @@ use gpu_consts_data::spec::is_kernel_name;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
 
 /// It has `cuFuncGetParamInfo`, without which the size of an argument is unknown.
 const OLDEST_DRIVER: Version = Version { major: 12, minor: 4 };
@@ -21,9 +21,6 @@ const OLDEST_DRIVER: Version = Version { major: 12, minor: 4 };
 const TEXTURE_TYPE: &str = "unsigned long long";
 const SMALLER: &str = "run the program on a smaller input. A whole allocation is saved, so with \
     PyTorch set PYTORCH_NO_CUDA_MEMORY_CACHING=1";
-
-/// Only its owner may read it, and it is removed when it is dropped.
-pub type Draft = NamedTempFile;
 
 pub struct Target {
     /// Behind any links.
@@ -52,6 +49,11 @@ impl Target {
             "{} is read-only or no file; choose another name",
             path.display()
         );
+        ensure!(
+            !path.exists() || file::starts_as_one(path),
+            "{} is no capture, so it is not replaced; remove it, or choose another name",
+            path.display()
+        );
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let target = Self { path, max_bytes };
         fs::create_dir_all(target.folder())
@@ -78,6 +80,7 @@ impl Target {
         let stopped: Stopped = peer.ask(&Request::Describe)?;
         let signature = Signature::of(&launch.symbol);
         let mut doubts = check_textures(&stopped, &signature)?;
+        doubts.extend(dropped_settings(&stopped));
         let symbols = variables().unwrap_or_else(|| {
             doubts.push(
                 "the kernel's module could not be read, so its variables are not saved".to_owned(),
@@ -89,7 +92,7 @@ impl Target {
             let span: Span = peer.ask(&Request::Variable { symbol: symbol.clone() })?;
             variables.extend((span.bytes > 0).then_some((symbol, span)));
         }
-        let reach = Reach::find(&stopped.arguments, variables, peer)?;
+        let reach = Reach::find(&stopped.arguments, &signature, variables, peer)?;
         doubts.extend(reach.doubts);
         let mut launch = Launch {
             symbol: launch.symbol.clone(),
@@ -115,7 +118,7 @@ impl Target {
     fn write(&self, mut launch: Launch, peer: &mut Peer) -> Result<Draft> {
         let cannot_write = || self.cannot_write();
         let draft = Draft::new_in(self.folder()).with_context(cannot_write)?;
-        let mut writer = Writer::new(Eager(draft.as_file())).with_context(cannot_write)?;
+        let mut writer = Writer::new(Eager(&draft.0)).with_context(cannot_write)?;
         let before = copy(&launch.regions, peer, &mut writer)?.with_context(cannot_write)?;
         peer.ask::<()>(&Request::Run)?;
         let after = copy(&launch.regions, peer, &mut writer)?.with_context(cannot_write)?;
@@ -145,8 +148,7 @@ impl Target {
     }
 
     pub(super) fn keep(&self, draft: Draft) -> Result<()> {
-        let kept = draft.as_file().sync_all().and_then(|()| Ok(draft.persist(&self.path)?));
-        kept.map(drop).with_context(|| self.cannot_write())
+        draft.keep(&self.path).with_context(|| self.cannot_write())
     }
 }
 
@@ -169,6 +171,17 @@ fn check_textures(stopped: &Stopped, signature: &Signature) -> Result<Vec<String
         }
     }
     Ok(doubts)
+}
+
+/// What the program asks for beside its launch, and a replay does not.
+fn dropped_settings(stopped: &Stopped) -> impl Iterator<Item = String> {
+    let settings = [
+        (stopped.has_carve_out, "a carve-out of shared memory"),
+        (stopped.has_access_policy, "an access policy for L2"),
+    ];
+    settings.into_iter().filter(|&(is_set, _)| is_set).map(|(_, setting)| {
+        format!("the launch has {setting}, which is not replayed, so its times may differ; tune it through `program` to keep that")
+    })
 }
 
 /// Pointers by their type that lead to nothing that the driver knows. The kernel may never use them.

@@ -1,18 +1,19 @@
 //! Which launch is saved, and why none was.
 
+use super::draft::Draft;
 use super::listing::{Kernel, Listing};
-use super::peer::Peer;
-use super::save::{Draft, Target};
+use super::save::Target;
 use crate::capture::agent::protocol::{Launch, Request, Verdict};
+use crate::capture::session::{Peer, Seen, locked};
 use crate::capture::signature::Signature;
 use crate::capture::variables;
 use crate::output;
 use anyhow::{Result, anyhow};
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 /// How a kernel's name has the user's text.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Likeness {
     #[default]
     None,
@@ -40,10 +41,6 @@ struct Progress {
 enum Taken {
     ForNow(Draft),
     ForGood,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Selection {
@@ -112,11 +109,13 @@ impl Selection {
     }
 
     /// After the program's end: puts the capture in its place, or says why there is none.
-    pub fn finish(self, listing: &Listing) -> Result<()> {
-        let outcome = locked(&self.progress).outcome.take();
-        let Some(outcome) = outcome else {
-            listing.check_complete()?;
-            return Err(self.absence(listing));
+    pub fn finish(self, listing: &Listing, seen: &Seen) -> Result<()> {
+        let Progress { outcome, likeness, .. } = std::mem::take(&mut *locked(&self.progress));
+        // The kernel that is meant may have been passed over, or have run only in a graph.
+        let is_likelier = |kernel: &Kernel| self.likeness(&kernel.symbol) > likeness;
+        let Some(outcome) = outcome.filter(|_| !listing.kernels().iter().any(is_likelier)) else {
+            seen.check_complete()?;
+            return Err(self.absence(listing, seen));
         };
         match outcome? {
             Taken::ForNow(draft) => self.target.keep(draft),
@@ -124,11 +123,10 @@ impl Selection {
         }
     }
 
-    fn absence(&self, listing: &Listing) -> anyhow::Error {
-        let matches = |kernel: &&Kernel| self.likeness(&kernel.symbol) > Likeness::None;
-        let most_launched =
-            listing.kernels().iter().filter(matches).max_by_key(|kernel| kernel.launches);
-        match most_launched {
+    fn absence(&self, listing: &Listing, seen: &Seen) -> anyhow::Error {
+        let rank = |kernel: &&Kernel| (self.likeness(&kernel.symbol), kernel.launches);
+        let likeliest = listing.kernels().iter().max_by_key(rank);
+        match likeliest.filter(|kernel| self.likeness(&kernel.symbol) > Likeness::None) {
             Some(kernel) if kernel.launches == 0 => anyhow!(
                 "{} was launched only into a CUDA graph, where it does not run at once; turn the program's graphs off, or launch it once outside them",
                 kernel.signature.shown_name()
@@ -149,7 +147,7 @@ impl Selection {
                         "; `probe capture -- PROGRAM` lists all, and these are the nearest:";
                 }
                 lines.extend(listing.near(&self.text).iter().map(|name| format!("  {name}")));
-                lines.extend(listing.gap().map(str::to_owned));
+                lines.extend(seen.gap().map(str::to_owned));
                 anyhow!(lines.join("\n"))
             }
         }

@@ -1,0 +1,124 @@
+//! The three kinds of run.
+
+use super::checked::Checked;
+use super::results::Results;
+use super::{Compared, Comparison, Ending, FailedCall, Mismatch, Poison, Recorded, Run, Timed};
+use super::{compare, process};
+use crate::capture::agent::protocol::{Checks, Task};
+use crate::capture::session::{Agent, Listener, Seen};
+use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+/// A NaN in every float type, and an unlikely integer.
+const ALLOCATION_POISON: u32 = 0xFFF5_FFF5;
+
+/// An error of its methods is the machine's, such as a missing CUPTI or a full disk, or says that
+/// the program cannot be started or watched. What a configuration can cause is in the reports.
+pub struct Observer {
+    agent: Agent,
+    folder: PathBuf,
+}
+
+/// The default's results and failed calls. The results are in a file that has no name, so nobody
+/// else can read it, and nothing is left however `probe` ends.
+pub struct Reference {
+    comparison: Comparison,
+    results: Results,
+    failed_calls: Vec<FailedCall>,
+}
+
+impl Observer {
+    /// Refuses, with the fix, where no program can be watched. Results are kept on the disk of
+    /// `folder`, such as the cache's: the temporary folder is often memory.
+    pub fn new(folder: &Path) -> Result<Self> {
+        Ok(Self { agent: Agent::find()?, folder: folder.to_owned() })
+    }
+
+    /// Times the kernels of all its processes.
+    pub fn time(&self, run: Run) -> Result<Timed> {
+        let (ending, mut seen) = self.watch(run, Task::Time, &())?;
+        let (micros, kernels) = (seen.timeline.busy_micros(), seen.timeline.kernels());
+        Ok(Timed { ending, micros, kernels, untimed: seen.untimed })
+    }
+
+    /// Keeps the default's results, for runs that are compared in this way.
+    pub fn record(&self, run: Run, comparison: Comparison) -> Result<(Recorded, Reference)> {
+        let (ending, checked, work_digest) =
+            self.check(run, comparison, Poison::default(), None)?;
+        let Checked { results, failed_calls, unseen, .. } = checked;
+        let recorded = Recorded {
+            ending,
+            results: results.amount(),
+            unseen,
+            failed_calls: failed_calls.clone(),
+            work_digest,
+        };
+        Ok((recorded, Reference { comparison, results, failed_calls }))
+    }
+
+    /// Holds a run against the default's. Give it the default first, to see that its results repeat.
+    pub fn compare(&self, run: Run, reference: &Reference, poison: Poison) -> Result<Compared> {
+        let Reference { comparison, results, .. } = reference;
+        let (ending, checked, work_digest) = self.check(run, *comparison, poison, Some(results))?;
+        let failed_call = checked.failed_calls.iter().find(|call| !reference.allows(call)).cloned();
+        let mismatch = match checked.unseen {
+            Some(reason) => Some(Mismatch {
+                difference: format!("some results cannot be seen, as {reason}"),
+                accepted_by: None,
+            }),
+            None => compare::mismatch(results, &checked.results, *comparison)?,
+        };
+        let is_right = ending.exit.is_success() && failed_call.is_none() && mismatch.is_none();
+        if is_right && let Some(reason) = checked.poison_failure {
+            bail!(
+                "cannot poison the program's memory, as {reason}; tune its kernel by itself, with `source`"
+            );
+        }
+        Ok(Compared { ending, failed_call, mismatch, work_digest })
+    }
+
+    /// It also gives the digest of the work.
+    fn check<'a>(
+        &self,
+        run: Run,
+        comparison: Comparison,
+        poison: Poison,
+        reference: Option<&'a Results>,
+    ) -> Result<(Ending, Checked<'a>, String)> {
+        let checks = Checks {
+            reads_results: comparison != Comparison::Unchecked,
+            shared_poison: poison.shared_word.map(u64::from),
+            allocation_poison: poison.fills_allocations.then_some(ALLOCATION_POISON.into()),
+        };
+        let checked = Mutex::new(Checked::new(Results::new(&self.folder)?, reference));
+        let (ending, seen) = self.watch(run, Task::Check { checks }, &checked)?;
+        let mut checked = checked.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if let Some(error) = checked.disk_failure.take() {
+            return Err(error);
+        }
+        if checks.reads_results {
+            checked.unseen = checked.unseen.or(seen.unread);
+        } else {
+            checked.unseen = None;
+        }
+        let work_digest = checked.work_digest(&seen.timeline);
+        Ok((ending, checked, work_digest))
+    }
+
+    fn watch(&self, run: Run, task: Task, listener: &impl Listener) -> Result<(Ending, Seen)> {
+        let Run { command, limit, expect } = run;
+        let run = |command| process::run(command, limit, expect);
+        let (ending, seen) = self.agent.watch(command, task, listener, run)?;
+        seen.check_complete()?;
+        Ok((Ending { has_started_cuda: seen.has_started_cuda, ..ending }, seen))
+    }
+}
+
+impl Reference {
+    /// A program may ask what the GPU cannot do, any number of times. But each failed launch is lost work.
+    fn allows(&self, call: &FailedCall) -> bool {
+        let is_often_enough = |own: &FailedCall| call.kernel.is_none() || call.count <= own.count;
+        self.failed_calls.iter().any(|own| own.is_like(call) && is_often_enough(own))
+    }
+}
