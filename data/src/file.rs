@@ -58,6 +58,9 @@ pub struct Winner {
     pub fingerprint: String,
     /// Of `require` alone, which tells whether a stale winner is still allowed.
     pub require_fingerprint: String,
+    /// Of the sizes and what the spec asks of them, where a build cannot tell without it whether a
+    /// stale winner is still valid.
+    pub sizes_fingerprint: Option<String>,
     /// The user's files that the tuning read. Empty if those are only the spec's sources.
     pub files: Vec<ListedFile>,
     /// When and how it was timed.
@@ -80,7 +83,10 @@ pub struct ListedFile {
 impl Winner {
     /// The oldest format that has all its keys.
     fn format(&self) -> u64 {
-        if !self.files.is_empty() {
+        let mut rule = self.by_size.iter().flat_map(|by_size| &by_size.rule);
+        let has_conditions =
+            self.sizes_fingerprint.is_some() || rule.any(|line| line.require.is_some());
+        if has_conditions || !self.files.is_empty() {
             return 4;
         }
         if self.by_size.is_some() { 3 } else { 2 }

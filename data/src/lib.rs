@@ -6,10 +6,12 @@
 
 mod assembly;
 pub mod builtin;
+mod condition;
 mod constants;
 #[cfg(feature = "probe")]
 mod doubts;
 mod error;
+pub mod expression;
 mod file;
 mod fleet;
 mod input;
@@ -26,6 +28,7 @@ mod validate;
 mod winners;
 
 pub use assembly::{Assembly, AssemblyError};
+pub use condition::Condition;
 pub use constants::{Constant, InC, Owner, Scalar, constants, specific_target, tile_values};
 #[cfg(feature = "probe")]
 pub use doubts::doubts;

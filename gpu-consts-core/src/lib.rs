@@ -14,6 +14,7 @@ mod field;
 mod fit;
 mod math;
 mod occupancy;
+mod operator;
 mod profile;
 mod text;
 pub mod tile;
@@ -39,6 +40,7 @@ pub mod internal {
     pub use crate::field::row::{Measured, Role, Row, Safe, Unit};
     pub use crate::field::tolerance::{Follows, Margin, Tolerance};
     pub use crate::field::usual::Usual;
+    pub use crate::operator::Operator;
     pub use crate::text::panic_with;
     pub use crate::tile::fitting::Trials;
     pub use crate::tile::kernel::{KINDS, Kind, Parameter};

@@ -1,9 +1,10 @@
 //! `TUNINGS` and `CONSTANTS`: the user's own values, in a form that a trait can hold.
 
+use gpu_consts_data::expression::Expression;
 use gpu_consts_data::render::rust::{Item, expression};
 use gpu_consts_data::render::{DEFAULT_PREFIX, c, winners};
 use gpu_consts_data::spec::{Tuning, options};
-use gpu_consts_data::{Assembly, Branch, Constant, Owner, ProfileFile, Scalar, Winners};
+use gpu_consts_data::{Assembly, Branch, Condition, Constant, Owner, ProfileFile, Scalar, Winners};
 
 pub fn tunings(assembly: &Assembly) -> Item {
     let entry = |tuning: &Tuning| {
@@ -28,15 +29,29 @@ pub fn tunings(assembly: &Assembly) -> Item {
 /// The value of the field `winners`, and the field `rule`.
 fn by_size(winners: &Winners, table: &[Constant]) -> String {
     let winner = |index: usize| configuration(&winners.constants(index, table)) + ",";
+    let always = Expression::TRUE;
     let branch = |branch: &Branch| {
         let most = |size: &String| match branch.up_to.iter().find(|(asked, _)| asked == size) {
             Some((_, most)) => format!("{most},"),
-            None => "usize::MAX,".to_owned(),
+            None => "u64::MAX,".to_owned(),
         };
-        format!("(&[{}], {}),", winners.sizes.iter().map(most).collect::<String>(), branch.winner)
+        let largest: String = winners.sizes.iter().map(most).collect();
+        let condition = branch.require.as_ref().map_or(&always, Condition::expression);
+        format!("(&[{largest}], {}, {}),", term(condition), branch.winner)
     };
     let list: String = (0..winners.configurations.len()).map(winner).collect();
     format!("&[{list}], rule: &[{}]", winners.rule.iter().map(branch).collect::<String>())
+}
+
+fn term(expression: &Expression) -> String {
+    const ROOT: &str = "::gpu_consts::__private";
+    match expression {
+        Expression::Binary(operator, sides) => {
+            let [left, right] = sides.each_ref().map(term);
+            format!("{ROOT}::Term::Binary({ROOT}::Operator::{operator:?}, &[{left}, {right}])")
+        }
+        leaf => format!("{ROOT}::Term::{leaf:?}"),
+    }
 }
 
 /// The parameters in `table`, its defines and its options.

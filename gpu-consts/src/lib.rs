@@ -105,7 +105,8 @@ pub trait Gpu: __private::Sealed {
 pub mod __private {
     pub trait Sealed {}
 
-    pub use crate::values::{Tuning, Value};
+    pub use crate::values::{Term, Tuning, Value};
+    pub use gpu_consts_core::internal::Operator;
 
     #[cfg(feature = "driver")]
     pub use crate::driver::{Driver, sms_of_whole_product};

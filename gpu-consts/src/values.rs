@@ -1,6 +1,6 @@
 //! The user's own values by name, for code that is generic over [`Gpu`](crate::Gpu).
 
-use gpu_consts_core::internal::panic_with;
+use gpu_consts_core::internal::{Operator, panic_with};
 
 /// Named values: a profile's `[constants]`, or one kernel's tuned parameters.
 ///
@@ -31,8 +31,17 @@ pub struct Tuning {
     pub best: Configuration,
     /// Empty unless the spec has the key `winners`.
     pub winners: &'static [Configuration],
-    /// The largest value of each size, and the winner for what is within them.
-    pub rule: &'static [(&'static [usize], usize)],
+    /// The largest value of each size, what must hold within those, and the winner if it does.
+    pub rule: &'static [(&'static [u64], Term, usize)],
+}
+
+/// A winner's condition, or a part of it. It is data, as a `const fn` can call no pointer.
+#[derive(Debug)]
+#[doc(hidden)]
+pub enum Term {
+    Number(i64),
+    Size(usize),
+    Binary(Operator, &'static [Term; 2]),
 }
 
 /// The parameters, the defines and the options.
@@ -136,11 +145,12 @@ impl Tunings {
     }
 
     /// The index of the winner for `sizes`: each size of the spec that has more than one value, in
-    /// the spec's order. A value outside its range or list counts as the nearest.
+    /// the spec's order. A value outside its range or list counts as the nearest, but no winner
+    /// is given where it breaks `require` and the default does not.
     #[track_caller]
     pub const fn winner_for(&self, kernel: &str, sizes: &[usize]) -> usize {
         let mut rule = self.by_size(kernel).rule;
-        while let [(largest, winner), rest @ ..] = rule {
+        while let [(largest, condition, winner), rest @ ..] = rule {
             if largest.len() != sizes.len() {
                 panic_with(&[
                     "give `",
@@ -149,10 +159,10 @@ impl Tunings {
                 ]);
             }
             let mut index = 0;
-            while index < sizes.len() && sizes[index] <= largest[index] {
+            while index < sizes.len() && sizes[index] as u64 <= largest[index] {
                 index += 1;
             }
-            if index == sizes.len() {
+            if index == sizes.len() && matches!(condition.value(sizes), Some(1)) {
                 return *winner;
             }
             rule = rest;
@@ -207,6 +217,22 @@ impl Tunings {
             tunings = rest;
         }
         panic_with(&["there is no kernel `", kernel, "`; add its spec to `tuned = [...]`"])
+    }
+}
+
+impl Term {
+    const fn value(&self, sizes: &[usize]) -> Option<i64> {
+        let (operator, [left, right]) = match self {
+            Term::Number(number) => return Some(*number),
+            Term::Size(place) => return Some(sizes[*place] as i64),
+            Term::Binary(operator, sides) => (*operator, sides),
+        };
+        let Some(a) = left.value(sizes) else { return None };
+        if let Some(result) = operator.short_circuit(a) {
+            return Some(result);
+        }
+        let Some(b) = right.value(sizes) else { return None };
+        operator.apply(a, b)
     }
 }
 

@@ -32,7 +32,7 @@ pub fn schema() -> Value {
                 json!({
                     "best": {"type": "object", "additionalProperties": scalar},
                     "winners": list(json!({"type": "object", "additionalProperties": scalar})),
-                    "rule": list(closed(json!({"up_to": sizes, "winner": whole}), &["winner"])),
+                    "rule": list(closed(json!({"up_to": sizes, "require": text(), "winner": whole}), &["winner"])),
                     "times": list(closed(
                         json!({"at": sizes, "micros": list(time.clone()), "default_micros": time}),
                         &["at", "micros", "default_micros"],
@@ -43,6 +43,7 @@ pub fn schema() -> Value {
                     "compiler": text(),
                     "fingerprint": text(),
                     "require_fingerprint": text(),
+                    "sizes_fingerprint": text(),
                     "files": list(closed(json!({"path": text(), "hash": text()}), &["path", "hash"])),
                 }),
                 &["best", "micros", "default_micros", "fingerprint", "require_fingerprint"],

@@ -1,7 +1,7 @@
 //! Values with their units, for people to read.
 
 use gpu_consts::{Field, Occupancy, Profile};
-use gpu_consts_core::internal::Unit;
+use gpu_consts_core::internal::{Operator, Unit};
 use gpu_consts_data::render::json;
 use gpu_consts_data::{Branch, Conditions, Measurement, ProfileFile, Scalar, Winner};
 
@@ -74,15 +74,20 @@ pub fn winner(winner: &Winner) -> String {
     )
 }
 
-/// A line for each branch, such as `else winner 1 if n <= 64`.
+/// A line for each branch, such as `else winner 1 if n <= 64 and n % 4 == 0`.
 pub fn rule(rule: &[Branch]) -> String {
-    let line = |Branch { up_to, winner }: &Branch| {
-        let comparisons: Vec<String> =
+    let line = |Branch { up_to, require, winner }: &Branch| {
+        let mut tests: Vec<String> =
             up_to.iter().map(|(size, most)| format!("{size} <= {most}")).collect();
+        match require.as_ref().map(|condition| (condition.to_string(), condition.expression())) {
+            Some((text, either)) if either.is_of(Operator::Or) => tests.push(format!("({text})")),
+            Some((text, _)) if !tests.contains(&text) => tests.push(text),
+            _ => {}
+        }
         format!(
             "winner {winner}{}{}",
-            if up_to.is_empty() { "" } else { " if " },
-            comparisons.join(" and ")
+            if tests.is_empty() { "" } else { " if " },
+            tests.join(" and ")
         )
     };
     rule.iter().map(line).collect::<Vec<_>>().join("\nelse ")

@@ -8,6 +8,7 @@ mod capture;
 mod capture_replay;
 mod catalogue;
 mod commands;
+mod conditions;
 #[cfg(target_os = "linux")]
 mod driver;
 mod failures;
@@ -56,3 +57,5 @@ mod tune_several;
 #[cfg(target_os = "linux")]
 mod tune_sizes;
 mod tuned;
+#[cfg(target_os = "linux")]
+mod winner_for;

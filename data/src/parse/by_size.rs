@@ -3,10 +3,12 @@
 use super::Reader;
 use super::values::{Entry, ordered_entries};
 use crate::spec::MOST_WINNERS;
-use crate::{Branch, BySize, Scalar, TimedSize};
+use crate::{Branch, BySize, Condition, Scalar, TimedSize};
 use std::collections::BTreeMap;
 
 pub(super) const FIX: &str = "remove the table, and run `probe tune` again";
+/// Each is written out in the generated code.
+const MOST_CONDITIONAL_LINES: usize = 256;
 
 // `None` means that a fault was noted.
 impl Reader<'_> {
@@ -25,11 +27,8 @@ impl Reader<'_> {
             );
         }
         let branches = self.each(rule, |reader, item| reader.branch(item, stored.len()))?;
-        if branches.last().is_none_or(|last| !last.up_to.is_empty()) {
-            return self.faults.refuse(
-                rule,
-                &format!("must end in a line without `up_to`, for all other sizes; {FIX}"),
-            );
+        if let Some(complaint) = fault_of_rule(&branches) {
+            return self.faults.refuse(rule, &format!("{complaint}; {FIX}"));
         }
         let times = times.map_or(Some(Vec::new()), |times| {
             self.each(times, |reader, item| reader.timed_size(item, stored.len()))
@@ -51,11 +50,20 @@ impl Reader<'_> {
 
     fn branch(&mut self, entry: Entry<'_>, winner_count: usize) -> Option<Branch> {
         let table = self.faults.table(entry, "{ up_to = { n = 64 }, winner = 1 }")?;
-        let [up_to, Some(winner)] = self.parts(entry, table, ["up_to", "winner"]) else {
+        let [up_to, require, Some(winner)] =
+            self.parts(entry, table, ["up_to", "require", "winner"])
+        else {
             return self.faults.refuse(entry, &format!("has a line without `winner`; {FIX}"));
         };
         let winner = self.faults.number(winner, (0, winner_count as u64 - 1))? as usize;
-        Some(Branch { up_to: up_to.map_or(Some(Vec::new()), |sizes| self.sizes(sizes))?, winner })
+        let up_to = up_to.map_or(Some(Vec::new()), |sizes| self.sizes(sizes))?;
+        let Some(require) = require else { return Some(Branch { up_to, require: None, winner }) };
+        match Condition::parse(&self.faults.text(require)?) {
+            Ok(condition) => Some(Branch { up_to, require: Some(condition), winner }),
+            Err(reason) => {
+                self.faults.refuse(require, &format!("is no condition on the sizes: {reason}"))
+            }
+        }
     }
 
     fn timed_size(&mut self, entry: Entry<'_>, winner_count: usize) -> Option<TimedSize> {
@@ -90,4 +98,27 @@ impl Reader<'_> {
         }
         Some(sizes)
     }
+}
+
+fn fault_of_rule(rule: &[Branch]) -> Option<String> {
+    if !rule.last().is_some_and(Branch::always_holds) {
+        return Some(
+            "must end in a line without `up_to` or `require`, for all other sizes".to_owned(),
+        );
+    }
+    let conditional: Vec<&Branch> = rule.iter().filter(|line| line.require.is_some()).collect();
+    if conditional.len() > MOST_CONDITIONAL_LINES {
+        return Some(format!("has more than {MOST_CONDITIONAL_LINES} lines with a `require`"));
+    }
+    for Branch { require, winner, .. } in conditional {
+        if *winner == 0 {
+            return Some(
+                "has a `require` for winner 0, which serves where no other may".to_owned(),
+            );
+        }
+        if rule.iter().any(|line| line.winner == *winner && line.require != *require) {
+            return Some(format!("must have the same `require` on each line of winner {winner}"));
+        }
+    }
+    None
 }

@@ -73,7 +73,7 @@ impl Faults<'_> {
                         self.complain(size, complaint);
                     }
                 }
-                (false, "outputs" | "replace", _) => {
+                (false, "outputs" | "replace" | "allow_stricter", _) => {
                     self.complain(
                         entry,
                         "describes a capture; add `capture = \"NAME.capture\"`, or remove it",
@@ -116,6 +116,7 @@ impl Faults<'_> {
                 cuda.globals = self.named_lines(entry, |name| is_plain_code(name, TYPE_SIGNS))?
             }
             "capture" => cuda.captures = self.captures(entry)?,
+            "allow_stricter" => cuda.allows_stricter = self.flag(entry)?,
             // Only the capture tells which names there are.
             "outputs" => cuda.outputs = self.named_lines(entry, |_| true)?,
             "replace" => cuda.replacements = self.named_lines(entry, is_identifier)?,

@@ -142,7 +142,9 @@ impl Faults<'_> {
                     "must hold whole numbers, as in `[1024, 4096]` or `{ from = 1, to = 4096 }`",
                 );
             };
-            values.push(value);
+            if !values.contains(&value) {
+                values.push(value);
+            }
         }
         Some(Size {
             name: entry.key.to_owned(),

@@ -6,7 +6,7 @@ use super::values::{Entry, entries};
 use crate::spec::is_kernel_name;
 use crate::{ListedFile, Winner};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "best",
     "micros",
     "default_micros",
@@ -18,6 +18,7 @@ const KEYS: [&str; 11] = [
     "rule",
     "times",
     "files",
+    "sizes_fingerprint",
 ];
 
 impl Reader<'_> {
@@ -48,6 +49,7 @@ impl Reader<'_> {
             rule,
             times,
             files,
+            sizes_fingerprint,
         ] = parts
         else {
             let missing = KEYS[parts.iter().position(Option::is_none)?];
@@ -75,6 +77,7 @@ impl Reader<'_> {
             default_micros: self.faults.positive(default_micros)?,
             fingerprint: self.faults.text(fingerprint)?,
             require_fingerprint: self.faults.text(require)?,
+            sizes_fingerprint: sizes_fingerprint.and_then(|entry| self.faults.text(entry)),
             conditions: conditions.and_then(|entry| self.conditions(entry)).unwrap_or_default(),
             compiler: compiler.and_then(|entry| self.faults.text(entry)),
         })

@@ -1,6 +1,6 @@
 //! C and CUDA macros. An unknown constant is left undefined.
 
-use super::{BANNER, asked_prefix, known, literal, row_tiles, winners};
+use super::{BANNER, asked_prefix, c_winners, known, literal, row_tiles, winners};
 use crate::{Constant, InC, RowTiles, Scalar, Winners};
 
 /// A header. It needs no guard, as C allows a macro to be defined twice alike.
@@ -40,10 +40,7 @@ fn winner_macros(winners: &Winners, prefix: &str) -> String {
             );
         }
     }
-    let (conditions, last) = winners.conditions(" && ", |size, most| format!("({size}) <= {most}"));
-    let tests: String =
-        conditions.iter().map(|(condition, winner)| format!("{condition} ? {winner} : ")).collect();
-    text + &format!("#define {start}WINNER_FOR({}) ({tests}{last})\n", winners.sizes.join(", "))
+    text + &format!("#define {start}WINNER_FOR{}\n", c_winners::winner_for(winners))
 }
 
 /// An initialiser with every tile's value for each part of the layout, and the index for `m` rows.

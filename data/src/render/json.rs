@@ -1,8 +1,11 @@
 //! One JSON object, with `null` for the unknown.
 
 use super::{indented, literal};
+use crate::expression::Expression;
 use crate::spec::Tuning;
 use crate::{Assembly, Branch, Constant, RowTiles, Scalar, Winners};
+
+const CONDITIONAL_RULE: &str = "WINNER_CONDITIONAL_RULE";
 
 /// The object, one constant a line.
 pub fn object(constants: &[Constant]) -> String {
@@ -29,25 +32,49 @@ fn members(constants: &[Constant]) -> impl Iterator<Item = String> {
     })
 }
 
-/// The members `WINNERS`, `WINNER_SIZES` and `WINNER_RULE`.
+/// The members `WINNERS`, `WINNER_SIZES` and `WINNER_RULE`, which has only the lines without a
+/// condition. If there are others, [`CONDITIONAL_RULE`] has all lines up to the last of those.
 fn by_size(winners: &Winners) -> String {
     let inline = |members: Vec<String>| format!("{{{}}}", members.join(", "));
     let winner = |configuration: &Vec<Constant>| {
         let member = |one: &Constant| format!("\"{}\": {}", one.name.to_lowercase(), value_of(one));
         inline(configuration.iter().map(member).collect())
     };
-    let branch = |Branch { up_to, winner }: &Branch| {
+    let branch = |Branch { up_to, require, winner }: &Branch| {
         let up_to =
             inline(up_to.iter().map(|(size, most)| format!("\"{size}\": {most}")).collect());
-        format!("{{\"up_to\": {up_to}, \"winner\": {winner}}}")
+        let require = require.as_ref().map_or(String::new(), |condition| {
+            let tree = tree(&condition.expression, &winners.sizes);
+            format!("\"require\": \"{condition}\", \"tree\": {tree}, ")
+        });
+        format!("{{\"up_to\": {up_to}, {require}\"winner\": {winner}}}")
     };
     let list = |items: Vec<String>| format!("[\n{}\n]", indented(&items.join(",\n"), "  "));
-    format!(
+    let mut members = format!(
         "\"WINNERS\": {},\n\"WINNER_SIZES\": {},\n\"WINNER_RULE\": {}",
         list(winners.configurations.iter().map(winner).collect()),
         texts(&winners.sizes),
-        list(winners.rule.iter().map(branch).collect())
-    )
+        list(winners.rule.iter().filter(|line| line.require.is_none()).map(branch).collect())
+    );
+    // A parameter keeps its name.
+    let is_free = winners.configurations[0].iter().all(|one| one.name != CONDITIONAL_RULE);
+    if is_free && let Some(last) = winners.rule.iter().rposition(|line| line.require.is_some()) {
+        let lines = list(winners.rule[..=last].iter().map(branch).collect());
+        members += &format!(",\n\"{CONDITIONAL_RULE}\": {lines}");
+    }
+    members
+}
+
+/// `k % 32` as `["%", "k", 32]`, so that a reader needs no parser.
+fn tree(expression: &Expression, sizes: &[String]) -> String {
+    match expression {
+        Expression::Binary(operator, sides) => {
+            let [left, right] = sides.each_ref().map(|side| tree(side, sizes));
+            format!("[\"{}\", {left}, {right}]", Expression::spelling(*operator))
+        }
+        Expression::Size(place) => quote(&sizes[*place]),
+        number => number.text(sizes),
+    }
 }
 
 fn braced(members: impl Iterator<Item = String>) -> String {

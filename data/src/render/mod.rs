@@ -1,6 +1,7 @@
 //! The table of constants in each language. A profile's text stays text in all of them.
 
 pub mod c;
+mod c_winners;
 #[cfg(feature = "probe")]
 pub mod cmake;
 #[cfg(feature = "probe")]

@@ -15,7 +15,10 @@ pub struct Choice {
 impl Choice {
     /// One configuration for all sizes.
     pub fn of_one(places: Vec<usize>) -> Self {
-        Self { places: vec![places], rule: vec![Branch { up_to: Vec::new(), winner: 0 }] }
+        Self {
+            places: vec![places],
+            rule: vec![Branch { up_to: Vec::new(), require: None, winner: 0 }],
+        }
     }
 }
 
@@ -52,11 +55,15 @@ impl Spec {
                     Some(_) => up_to.push((name.clone(), *most)),
                 }
             }
-            let is_reached = choice.rule.last().is_none_or(|last| !last.up_to.is_empty());
+            let is_argument = |name: &String| self.varying_sizes().any(|size| size.name == *name);
+            if !branch.require.iter().all(|condition| condition.sizes.iter().all(is_argument)) {
+                return Some(best);
+            }
+            let is_reached = !choice.rule.last().is_some_and(Branch::always_holds);
             if can_hold && is_reached {
                 let winner =
                     choice.places.iter().position(|places| *places == all[branch.winner])?;
-                choice.rule.push(Branch { up_to, winner });
+                choice.rule.push(Branch { up_to, require: branch.require.clone(), winner });
             }
         }
         Some(if choice.places.len() <= most { choice } else { best })

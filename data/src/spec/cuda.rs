@@ -26,6 +26,8 @@ pub struct Cuda {
     pub outputs: Vec<(String, Line)>,
     /// The name and the value of each captured scalar that follows the parameters.
     pub replacements: Vec<(String, Line)>,
+    /// Whether a winner may ask more of the captured arguments than the default does.
+    pub allows_stricter: bool,
     /// How far a float may be from the reference.
     pub tolerance: Option<f64>,
     /// Whether a timed launch finds in L2 what the last one left.

@@ -1,6 +1,7 @@
 //! What a `*.tune.toml` holds. Nothing here evaluates an expression or runs a command.
 
 mod by_size;
+mod conditions;
 mod cuda;
 mod directives;
 mod doubts;
@@ -9,11 +10,13 @@ mod fingerprint;
 pub mod flags;
 mod options;
 mod program;
+mod stale;
 mod trial;
 mod tuning;
 pub mod words;
 
 pub use by_size::Choice;
+pub use conditions::{LARGEST_BLOCK, LARGEST_CLUSTER, LARGEST_GRID, SizeConditions};
 pub use cuda::{Compiler, Cuda, Launch};
 pub use doubts::Doubt;
 pub(crate) use fingerprint::canonical;
@@ -37,7 +40,7 @@ pub(crate) const MOST_WINNERS: usize = 16;
 
 pub(crate) const COMMON_KEYS: [&str; 7] =
     ["command", "sources", "require", "timeout_seconds", "winners", "sizes", "space"];
-pub(crate) const CUDA_KEYS: [&str; 12] = [
+pub(crate) const CUDA_KEYS: [&str; 13] = [
     "source",
     "compiler",
     "options",
@@ -50,6 +53,7 @@ pub(crate) const CUDA_KEYS: [&str; 12] = [
     "capture",
     "outputs",
     "replace",
+    "allow_stricter",
 ];
 /// They go with `program` and with `command`.
 pub(crate) const BUILD_KEYS: [&str; 2] = ["build", HEADER];
@@ -58,9 +62,23 @@ pub(crate) const PROGRAM_KEYS: [&str; 3] = ["program", "results", "expect"];
 pub(crate) const LAUNCH_KEYS: [&str; 6] =
     ["kernel", "block", "grid", "cluster", "shared_bytes", "arguments"];
 /// Keys that a released spec may have as the name of a parameter, whatever its values.
-pub(crate) const LEGAL_AS_NAMES: [&str; 15] = [
-    "winners", "compiler", "macros", "buffers", "globals", "launch", "cluster", "capture",
-    "outputs", "replace", "build", "header", "program", "results", "expect",
+pub(crate) const LEGAL_AS_NAMES: [&str; 16] = [
+    "winners",
+    "compiler",
+    "macros",
+    "buffers",
+    "globals",
+    "launch",
+    "cluster",
+    "capture",
+    "outputs",
+    "replace",
+    "build",
+    "header",
+    "program",
+    "results",
+    "expect",
+    "allow_stricter",
 ];
 
 /// A kernel to tune, and the values that its parameters may take.

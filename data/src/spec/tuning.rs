@@ -38,6 +38,8 @@ pub enum Staleness {
     Changed,
     /// This has happened to a file that the winner lists.
     File(String),
+    /// The winners are from before `winner_for` tested conditions, and may need some.
+    Unproven,
     /// A source cannot be read, for this reason.
     Unreadable(String),
 }
@@ -117,21 +119,19 @@ impl Tuning {
             readable.iter().any(|source| String::from_utf8_lossy(source).contains(name))
         });
         let winner = file.tuned.get(&spec.name);
-        let usable =
-            winner.filter(|winner| winner.require_fingerprint == spec.require_fingerprint());
-        let choice = usable.and_then(|winner| spec.choice_of(winner));
+        let is_same_spec = winner
+            .zip(contents.as_ref().ok())
+            .is_some_and(|(winner, contents)| winner.fingerprint == spec.fingerprint(contents));
+        let choice = winner.and_then(|winner| spec.usable_choice(winner, is_same_spec, file));
         let staleness = match (winner, contents) {
             (None, _) => Some(Staleness::Missing),
             (_, Err(reason)) => Some(Staleness::Unreadable(reason)),
-            (Some(winner), Ok(contents)) => {
-                let is_current =
-                    choice.is_some() && winner.fingerprint == spec.fingerprint(&contents);
-                match spec.changed_file(&winner.files) {
-                    Some(change) => Some(Staleness::File(change)),
-                    None if is_current => None,
-                    None => Some(Staleness::Changed),
-                }
-            }
+            (Some(winner), Ok(_)) => match spec.changed_file(&winner.files) {
+                Some(change) => Some(Staleness::File(change)),
+                None if is_same_spec && spec.lacks_conditions(winner) => Some(Staleness::Unproven),
+                None if is_same_spec && choice.is_some() => None,
+                None => Some(Staleness::Changed),
+            },
         };
         let (staleness, choice) = match trial {
             Some(places) => (None, Some(Choice::of_one(places))),
@@ -154,12 +154,8 @@ impl Tuning {
                 own.retain(|one| one.options.is_none() || spec.tunes_options());
                 own
             };
-            parameters.push(Constant::winners(Winners {
-                scope: spec.scope(),
-                sizes: spec.varying_sizes().map(|size| size.name.clone()).collect(),
-                configurations: places.iter().map(without_tuned).collect(),
-                rule,
-            }));
+            let configurations = places.iter().map(without_tuned).collect();
+            parameters.push(Constant::winners(Winners::new(spec, configurations, rule)));
         }
         let mut inputs = Vec::new();
         let listed = winner.iter().flat_map(|winner| &winner.files).map(|file| &file.path);
@@ -216,6 +212,9 @@ impl fmt::Display for Staleness {
                 formatter.write_str("the winner is stale, as the spec or a source has changed")
             }
             Staleness::File(change) => write!(formatter, "the winner is stale, as {change}"),
+            Staleness::Unproven => formatter.write_str(
+                "the winners are stale, as they lack the conditions that they need of the sizes",
+            ),
             Staleness::Unreadable(reason) => write!(formatter, "the winner is stale: {reason}"),
         }
     }

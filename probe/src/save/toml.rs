@@ -205,9 +205,10 @@ fn winner(winner: &Winner) -> Vec<(String, Value)> {
     };
     let sizes =
         |sizes: &[(String, i64)]| Value::from(InlineTable::from_iter(sizes.iter().cloned()));
-    let branch = |Branch { up_to, winner }: &Branch| {
+    let branch = |Branch { up_to, require, winner }: &Branch| {
         let parts = [
             ("up_to", (!up_to.is_empty()).then(|| sizes(up_to))),
+            ("require", require.as_ref().map(|condition| condition.to_string().into())),
             ("winner", Some((*winner as i64).into())),
         ];
         InlineTable::from_iter(present(parts.into())).into()
@@ -233,6 +234,7 @@ fn winner(winner: &Winner) -> Vec<(String, Value)> {
         ("compiler", winner.compiler.as_ref().map(Value::from)),
         ("fingerprint", Some((&winner.fingerprint).into())),
         ("require_fingerprint", Some((&winner.require_fingerprint).into())),
+        ("sizes_fingerprint", winner.sizes_fingerprint.as_ref().map(Value::from)),
         ("files", (!winner.files.is_empty()).then(|| one_a_line(winner.files.iter().map(listed)))),
         ("times", by_size.map(|stored| one_a_line(stored.times.iter().map(timed)))),
     ])

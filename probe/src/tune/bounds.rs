@@ -1,7 +1,7 @@
 //! What an expression can come to while some parameters are still open. This lets a listing skip
 //! most of a huge space that `require` cuts to a few.
 
-use super::expression::{Division, Expression, Operator};
+use super::expression::{Expression, Operator};
 
 /// Both ends are included.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,23 +39,22 @@ impl Bounds {
         let mut results = [0; 4];
         let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
         for (result, (a, b)) in results.iter_mut().zip(corners) {
-            let Ok(value) = operator.apply(a, b, Division::Truncates) else { return ANY };
+            let Some(value) = operator.apply(a, b) else { return ANY };
             *result = value;
         }
         Self::of(&results)
     }
-}
 
-impl Expression {
-    /// Every value that it can have without an error lies within these.
-    pub fn bounds(&self, parameters: &[Bounds], sizes: &[i64]) -> Bounds {
-        let (operator, sides) = match self {
-            Self::Number(number) => return Bounds::exactly(*number),
-            Self::Parameter(place) => return parameters[*place],
-            Self::Size(place) => return Bounds::exactly(sizes[*place]),
-            Self::Binary(operator, sides) => (*operator, sides),
+    /// Every value that `expression` can have without an error lies within these.
+    pub fn around(expression: &Expression, parameters: &[Bounds], sizes: &[i64]) -> Self {
+        let (operator, sides) = match expression {
+            Expression::Number(number) => return Bounds::exactly(*number),
+            Expression::Parameter(place) => return parameters[*place],
+            Expression::Size(place) => return Bounds::exactly(sizes[*place]),
+            Expression::Binary(operator, sides) => (*operator, sides),
         };
-        let (a, b) = (sides[0].bounds(parameters, sizes), sides[1].bounds(parameters, sizes));
+        let a = Self::around(&sides[0], parameters, sizes);
+        let b = Self::around(&sides[1], parameters, sizes);
         // What may be an error must stay open, so that the error shows.
         let is_undefined = a == ANY || b == ANY;
         let are_apart = a.high < b.low || b.high < a.low;
@@ -64,7 +63,7 @@ impl Expression {
             Operator::Or if a.is_true() => Bounds::exactly(1),
             _ if is_undefined => ANY,
             _ if a.low == a.high && b.low == b.high => {
-                operator.apply(a.low, b.low, Division::Truncates).map_or(ANY, Bounds::exactly)
+                operator.apply(a.low, b.low).map_or(ANY, Bounds::exactly)
             }
             Operator::And if b.is_false() => b,
             Operator::Equal if are_apart => Bounds::exactly(0),
@@ -83,7 +82,7 @@ impl Expression {
 
 #[cfg(test)]
 mod tests {
-    use super::super::expression::{Bindings, Meaning};
+    use super::super::expression::{Bindings, Division, Meaning, parse};
     use super::*;
     use proptest::prelude::*;
 
@@ -107,9 +106,9 @@ mod tests {
         #[test]
         fn every_value_lies_within_the_bounds(text in text(), lows in [-6i64..6, -6i64..6], widths in [0i64..5, 0i64..5]) {
             let names = [("A".to_owned(), Meaning::Parameter(0)), ("B".to_owned(), Meaning::Parameter(1))];
-            let expression = Expression::parse(&text, &names.into()).unwrap();
+            let expression = parse(&text, &names.into()).unwrap();
             let [a, b] = [0, 1].map(|index| Bounds { low: lows[index], high: lows[index] + widths[index] });
-            let bounds = expression.bounds(&[a, b], &[]);
+            let bounds = Bounds::around(&expression, &[a, b], &[]);
             for parameters in (a.low..=a.high).flat_map(|a| (b.low..=b.high).map(move |b| [a, b])) {
                 match expression.evaluate(Bindings { parameters: &parameters, sizes: &[] }, Division::Truncates) {
                     Ok(value) => prop_assert!((bounds.low..=bounds.high).contains(&value)),

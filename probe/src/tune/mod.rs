@@ -6,6 +6,7 @@
 mod bench;
 mod bounds;
 mod command;
+mod conditions;
 pub mod cuda;
 mod evaluator;
 mod expression;
@@ -143,6 +144,8 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
     drop(evaluator);
     let winner = Winner {
         best: space.named_values(&findings.best),
+        sizes_fingerprint: spec
+            .sizes_fingerprint(findings.by_size.as_ref().map_or(&[], |stored| &stored.rule)),
         by_size: findings.by_size,
         micros: findings.micros,
         default_micros: findings.default_micros,

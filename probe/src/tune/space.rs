@@ -1,7 +1,7 @@
 //! The configurations of a spec, and which of them its `require` allows.
 
 use super::bounds::Bounds;
-use super::expression::{Bindings, Division, Expression, Meaning, Names};
+use super::expression::{self, Bindings, Division, Expression, Meaning, Names};
 use super::sizes::{Domain, Sizes};
 use super::strategy::{Axis, Point};
 use super::workload::Workload;
@@ -27,7 +27,7 @@ pub struct Space<'s> {
     /// Where the whole space is searched.
     pub workloads: Vec<Workload>,
     /// The names of a workload's sizes.
-    size_names: Vec<String>,
+    pub size_names: Vec<String>,
     /// The places of the parameters that can tell two configurations apart at sizes that are not timed.
     meeting_sizes: Vec<usize>,
     /// Where `require` must hold.
@@ -142,7 +142,7 @@ impl<'s> Space<'s> {
     }
 
     pub fn formula(&self, line: &Line) -> Result<Formula> {
-        let expression = Expression::parse(&line.text, &self.names)
+        let expression = expression::parse(&line.text, &self.names)
             .map_err(|error| anyhow!(self.spec.at(line, format!("in `{}`: {error}", line.text))))?;
         Ok(Formula { expression, line: line.clone() })
     }
@@ -209,7 +209,9 @@ impl<'s> Space<'s> {
             parameters[place] = Bounds::exactly(numbers[place][point[place]]);
             parameters[place + 1..].copy_from_slice(&whole[place + 1..]);
             let is_broken = |rule: &&Expression| {
-                self.workloads.iter().any(|one| rule.bounds(&parameters, &one.sizes).is_false())
+                self.workloads
+                    .iter()
+                    .any(|one| Bounds::around(rule, &parameters, &one.sizes).is_false())
             };
             let is_cut = rules_by_place[place].iter().any(is_broken);
             if !is_cut && place < last {

@@ -90,6 +90,7 @@ impl Target {
                 && rule(old) == rule(winner)
                 && old.fingerprint == winner.fingerprint
                 && old.files == winner.files
+                && old.sizes_fingerprint == winner.sizes_fingerprint
                 && is_near
         };
         let make = || {

@@ -156,8 +156,11 @@ impl Rule {
                 )
             };
             let up_to: Vec<(String, i64)> = borders.into_iter().map(bound).collect();
-            let lines =
-                cascades[option].iter().map(|&winner| Branch { up_to: up_to.clone(), winner });
+            let lines = cascades[option].iter().map(|&winner| Branch {
+                up_to: up_to.clone(),
+                require: None,
+                winner,
+            });
             rule.conditional.extend(lines);
             rule.branches.extend(rule.conditional.last().cloned());
         }

@@ -1,123 +1,119 @@
 //! A Python module, with `None` for the unknown.
 
+mod by_size;
+mod imports;
+
 use super::{BANNER, DEFAULT_PREFIX, c, indented, json, literal, row_tiles, winners};
 use crate::rows::TILE_FOR_MEANING;
 use crate::spec::options;
-use crate::winners::{WINNER_FOR_MEANING, lower_identifier};
 use crate::{Constant, InC, RowTiles, Scalar};
+use imports::Imports;
 
+const TEXTS: &str = "&[&str]";
 const TRITON_ARGUMENTS: &str = r#"def triton_arguments(m: int, names: Sequence[str] = ("BLOCK_M", "BLOCK_N", "BLOCK_K")) -> Dict[str, int]:
     """The keyword arguments of a launch for `m` rows. `names` are the kernel's for the tile's m, n and k."""
     tile = TILES[tile_for(m)]
     return dict(zip(names, (tile.m, tile.n, tile.k)), num_stages=tile.triton_stages, num_warps=tile.warps)
 "#;
 
-const KEYWORDS: [&str; 35] = [
-    "False", "None", "True", "and", "as", "assert", "async", "await", "break", "class", "continue",
-    "def", "del", "elif", "else", "except", "finally", "for", "from", "global", "if", "import",
-    "in", "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "try", "while",
-    "with", "yield",
+const KEYWORDS: [&str; 36] = [
+    "False",
+    "None",
+    "True",
+    "__debug__",
+    "and",
+    "as",
+    "assert",
+    "async",
+    "await",
+    "break",
+    "class",
+    "continue",
+    "def",
+    "del",
+    "elif",
+    "else",
+    "except",
+    "finally",
+    "for",
+    "from",
+    "global",
+    "if",
+    "import",
+    "in",
+    "is",
+    "lambda",
+    "nonlocal",
+    "not",
+    "or",
+    "pass",
+    "raise",
+    "return",
+    "try",
+    "while",
+    "with",
+    "yield",
 ];
 
 /// The module, with annotated names. Each of `kernels`, the name and the parameters of a spec, gets a
 /// class.
 pub fn module(constants: &[Constant], kernels: &[(&str, &[Constant])]) -> String {
-    let mut tables = kernels.iter().map(|(_, parameters)| *parameters).chain([constants]);
+    let tables = || kernels.iter().map(|(_, parameters)| *parameters).chain([constants]);
+    let imports = Imports::beside(tables(), kernels.iter().map(|(name, _)| class_name(name)));
     // `int | None` would need Python 3.10, and JetPack 4 has 3.6.
-    let imports = match row_tiles(constants) {
+    let (of_bisect, of_typing): (_, &[&str]) = match row_tiles(constants) {
         Some(_) => {
-            "from bisect import bisect_left\nfrom typing import Dict, NamedTuple, Optional, Sequence"
+            ("from bisect import bisect_left\n", &["Dict", "NamedTuple", "Optional", "Sequence"])
         }
-        None if tables.any(|table| winners(table).next().is_some()) => {
-            "from typing import NamedTuple, Optional, Sequence"
+        None if tables().any(|table| winners(table).next().is_some()) => {
+            ("", &["NamedTuple", "Optional", "Sequence"])
         }
-        None if kernels.is_empty() && options(constants).is_none() => "from typing import Optional",
-        None => "from typing import Optional, Sequence",
+        None if kernels.is_empty() && options(constants).is_none() => ("", &["Optional"]),
+        None => ("", &["Optional", "Sequence"]),
     };
     let rows = row_tiles(constants).map(row_items).unwrap_or_default();
     let classes: String = kernels
         .iter()
-        .map(|(name, parameters)| kernel_class(name, constants, parameters))
+        .map(|(name, parameters)| kernel_class(name, constants, parameters, &imports))
         .collect();
     format!(
-        "# {BANNER}\n{imports}\n\n{}{rows}{}{classes}",
-        assignments(constants),
-        winner_items(constants, "")
+        "# {BANNER}\n{of_bisect}{}\n{}{rows}{}{classes}",
+        imports.statements(of_typing),
+        assignments(constants, &imports),
+        by_size::items(constants, "", &imports)
     )
 }
 
-fn kernel_class(name: &str, constants: &[Constant], parameters: &[Constant]) -> String {
+fn kernel_class(
+    name: &str,
+    constants: &[Constant],
+    parameters: &[Constant],
+    imports: &Imports,
+) -> String {
     let table = [constants, parameters].concat();
     let defines = json::texts(&c::defines(&table, DEFAULT_PREFIX));
+    let decorator = format!("@{}\n", imports.name("staticmethod"));
     let body = format!(
-        "{}DEFINES: Sequence[str] = {defines}\n{}",
-        assignments(parameters),
-        winner_items(&table, "@staticmethod\n")
+        "{}DEFINES: {} = {defines}\n{}",
+        assignments(parameters, imports),
+        imports.annotation(TEXTS),
+        by_size::items(&table, &decorator, imports)
     );
-    let name = name.replace('-', "_");
-    let suffix = if KEYWORDS.contains(&&*name) { "_" } else { "" };
-    format!("\n\nclass {name}{suffix}:\n{}", indented(&body, "    "))
+    format!("\n\nclass {}:\n{}", class_name(name), indented(&body, "    "))
 }
 
-/// `Winner`, `WINNERS` and `winner_for`, which gets the `decorator`, if `table` has winners by size.
-fn winner_items(table: &[Constant], decorator: &str) -> String {
-    let Some(winners) = winners(table).next() else { return String::new() };
-    let first = &winners.configurations[0];
-    let field_name = |constant: &Constant| {
-        lower_identifier(&constant.name, &KEYWORDS, first.iter().map(|other| &other.name))
-    };
-    let field = |constant: &Constant| {
-        format!("    {}: {}\n", field_name(constant), python_type(constant.rust_type))
-    };
-    let winner = |(index, configuration): (usize, &Vec<Constant>)| {
-        let field = |constant: &Constant| {
-            Some(format!("{}={}, ", field_name(constant), value_of(constant)?))
-        };
-        let defines = json::texts(&c::defines(&winners.constants(index, table), DEFAULT_PREFIX));
-        format!(
-            "    Winner({}defines={defines}),\n",
-            configuration.iter().filter_map(field).collect::<String>()
-        )
-    };
-    let size_name = |size: &str| lower_identifier(size, &KEYWORDS, winners.sizes.iter());
-    let (conditions, last) =
-        winners.conditions(" and ", |size, most| format!("{} <= {most}", size_name(size)));
-    let fields: String = first.iter().map(field).collect();
-    let list: String = winners.configurations.iter().enumerate().map(winner).collect();
-    let sizes = winners
-        .sizes
-        .iter()
-        .map(|size| format!("{}: int", size_name(size)))
-        .collect::<Vec<_>>()
-        .join(", ");
-    let returns: String = conditions
-        .iter()
-        .map(|(condition, winner)| format!("    if {condition}:\n        return {winner}\n"))
-        .collect();
-    format!(
-        r#"
-
-class Winner(NamedTuple):
-{fields}    defines: Sequence[str]
-
-
-WINNERS: Sequence[Winner] = (
-{list})
-
-
-{decorator}def winner_for({sizes}) -> int:
-    """{WINNER_FOR_MEANING}"""
-{returns}    return {last}
-"#
-    )
+fn class_name(spec_name: &str) -> String {
+    let name = spec_name.replace('-', "_");
+    if KEYWORDS.contains(&&*name) { name + "_" } else { name }
 }
 
-fn assignments(constants: &[Constant]) -> String {
+fn assignments(constants: &[Constant], imports: &Imports) -> String {
     let line = |constant: &Constant| {
-        let kind = python_type(constant.rust_type);
+        let kind = imports.annotation(constant.rust_type);
         let value = value_of(constant);
         let may_be_none = constant.is_optional || value.is_none();
-        let annotation = if may_be_none { format!("Optional[{kind}]") } else { kind.to_owned() };
+        let annotation =
+            if may_be_none { format!("{}[{kind}]", imports.name("Optional")) } else { kind };
         let name = identifier(&constant.name, constants);
         format!("{name}: {annotation} = {}\n", value.as_deref().unwrap_or("None"))
     };
@@ -173,7 +169,7 @@ fn identifier(name: &str, constants: &[Constant]) -> String {
 fn python_type(rust_type: &str) -> &'static str {
     match rust_type {
         "&str" => "str",
-        "&[&str]" => "Sequence[str]",
+        TEXTS => "Sequence[str]",
         "f64" => "float",
         "bool" => "bool",
         _ => "int",
