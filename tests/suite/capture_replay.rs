@@ -94,9 +94,21 @@ fn an_output_that_proves_nothing_is_named() {
     let lazy = ("[0, 1]", "[0, 3]");
     for unpoisoned in ["\"inout f32\"", "\"u32\""] {
         tune(&folder, &[("\"f32\"", unpoisoned), lazy])
-            .is(0, &["`arg0_at8` starts as it must end"]);
+            .is(2, &["nothing was written", "`arg0_at8` starts as it must end"]);
     }
     assert_eq!(tune(&folder, &[("\"f32\"", "\"out u32\""), lazy]).json()["failed"], 1);
+}
+
+#[test]
+#[ignore = "needs NVRTC and g++"]
+fn an_output_may_have_leeway_and_its_values_stay_out_of_the_cache() {
+    let folder = project("mix=1001");
+    let with = |output: &str| tune(&folder, &[("\"f32\"", output), ("[0, 1]", "[0, 2]")]);
+    with("\"f32 unordered\"").is(0, &["MODE=2: ", "in sorted order", "and should be"]);
+    let again = with("\"f32 unordered\"").is(0, &["MODE=2: ", "which `--fresh` shows"]);
+    assert!(!again.stderr.contains("should be"), "{}", again.stderr);
+    assert_eq!(with("\"out u32 within 100000000\"").json()["best"]["MODE"], 2);
+    with("\"f32 within 1\"").is(2, &["`within` is for integers"]);
 }
 
 #[test]

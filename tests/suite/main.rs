@@ -53,6 +53,8 @@ mod tune_forms;
 #[cfg(target_os = "linux")]
 mod tune_misread;
 #[cfg(target_os = "linux")]
+mod tune_proof;
+#[cfg(target_os = "linux")]
 mod tune_several;
 #[cfg(target_os = "linux")]
 mod tune_sizes;

@@ -100,13 +100,18 @@ impl Context {
     }
 
     /// Waits for all earlier work, then reads.
-    pub fn read_words(&self, from: Address<'_>, count: usize) -> Result<Vec<u32>> {
-        let mut words = vec![0u32; count];
-        // SAFETY: the signature is that of cuda.h, and `words` has room for the bytes.
+    pub fn read(&self, from: Address<'_>, count: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0u8; count];
+        // SAFETY: the signature is that of cuda.h, and `bytes` has room.
         self.waiting(|| unsafe {
-            call!(self, "cuMemcpyDtoH_v2", words.as_mut_ptr() => *mut u32, from.0 => u64, size_of_val(&*words) => usize)
+            call!(self, "cuMemcpyDtoH_v2", bytes.as_mut_ptr() => *mut u8, from.0 => u64, count => usize)
         })?;
-        Ok(words)
+        Ok(bytes)
+    }
+
+    pub fn read_words(&self, from: Address<'_>, count: usize) -> Result<Vec<u32>> {
+        let bytes = self.read(from, count * size_of::<u32>())?;
+        Ok(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
     }
 }
 

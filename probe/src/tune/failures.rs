@@ -3,10 +3,10 @@
 //! | A failure | In this run | In later runs |
 //! |---|---|---|
 //! | That may pass, such as a lack of memory | counts the second time | is forgotten |
-//! | A timeout, which a busy machine can cause | counts | counts once two runs have seen it |
+//! | A timeout, or a defect that did not repeat | counts | counts once two runs have seen it |
 //! | Any other | counts | counts |
 
-use super::outcome::{Failure, FailureKind};
+use super::outcome::Failure;
 use super::store::Cache;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,7 @@ impl Failures {
         failure.may_pass && self.retried.insert(key.to_owned())
     }
 
-    pub fn insert(&mut self, key: String, failure: Failure) -> Result<()> {
+    pub fn insert(&mut self, key: String, mut failure: Failure) -> Result<()> {
         if self.of_this_run.contains_key(&key) {
             return Ok(());
         }
@@ -51,7 +51,8 @@ impl Failures {
         if failure.may_pass {
             return Ok(());
         }
-        let is_for_good = failure.kind != FailureKind::Timeout || self.earlier.get(&key).is_some();
+        let is_for_good = failure.is_confirmed || self.earlier.get(&key).is_some();
+        failure.detail = failure.cached_detail.take().unwrap_or(failure.detail);
         self.earlier.insert(key, Remembered { failure, is_for_good })
     }
 }

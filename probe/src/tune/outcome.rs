@@ -54,6 +54,10 @@ pub struct Failure {
     pub detail: String,
     /// Whether the cause lies with the machine, as when memory ran out or a process was killed.
     pub may_pass: bool,
+    /// False for a timeout, which a busy machine can cause, and for a defect that did not repeat.
+    pub is_confirmed: bool,
+    /// What the cache keeps in place of a `detail` that quotes the user's data.
+    pub cached_detail: Option<String>,
     /// The sizes or the capture on which it failed, if there is a choice.
     pub workload: Option<String>,
 }
@@ -82,7 +86,8 @@ impl FailureKind {
         let detail = detail.to_string();
         let words = detail.to_lowercase();
         let may_pass = SIGNS_OF_A_SHORTAGE.iter().any(|sign| words.contains(sign));
-        Failure { kind: self, detail, may_pass, workload: None }
+        let is_confirmed = self != FailureKind::Timeout;
+        Failure { kind: self, detail, may_pass, is_confirmed, cached_detail: None, workload: None }
     }
 
     /// What a configuration did.
@@ -108,6 +113,16 @@ impl Failure {
 
     pub fn passing_if(self, may_pass: bool) -> Self {
         Self { may_pass: self.may_pass || may_pass, ..self }
+    }
+
+    pub fn with_note(self, note: &str) -> Self {
+        Self { detail: self.detail + note, ..self }
+    }
+
+    /// Whether its code did something wrong, which no other process on the GPU can have caused.
+    pub fn is_defect(&self) -> bool {
+        use FailureKind::{Fault, OutOfBounds, WrongResult};
+        matches!(self.kind, WrongResult | OutOfBounds | Fault) && !self.may_pass
     }
 
     pub fn of_default(&self, default: &str) -> anyhow::Error {

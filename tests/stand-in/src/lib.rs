@@ -10,26 +10,31 @@
 //! `faults_at`, `hangs_at` and `dies_at` name the threads at which it does that, with the code `fault`.
 //! `largest_bytes` limits an allocation, and `lost_ns` is what the watch sees.
 //! `turn_ns` is what it sees on a GPU that never preempts: another process takes this long between
-//! any two kernels of one thread, and no time within one.
+//! any two kernels of one thread, and no time within one. `rival` names a file, after whose creation
+//! the watch sees another process once.
 //!
 //! `kernels` names a library of kernels that were compiled for the CPU with `fixtures/on_cpu/driver.h`.
-//! Memory is then real, and those kernels run. `step_ns` is then the step of the stopwatch.
+//! `kernels=rust` has a few of its own. Memory is then real, and those kernels run. `step_ns` is then
+//! the step of the stopwatch. Without `kernels`, any kernel's output passes the checks.
 #![allow(
     non_snake_case,
     clippy::missing_safety_doc,
     reason = "the names and contracts are those of cuda.h"
 )]
 
+mod in_rust;
+mod nvrtc;
 mod on_cpu;
+mod pretended;
 
 use gpu_consts_core::{
     ComputeCapability, Field, Launch, Profile, max_threads_per_block, occupancy,
 };
 use on_cpu::Kernels;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::fs;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
 
 const INVALID_VALUE: i32 = 1;
 const OUT_OF_MEMORY: i32 = 2;
@@ -46,14 +51,40 @@ const SYMBOL_SHIFT: u32 = 20;
 static KERNELS: LazyLock<Option<Kernels>> =
     LazyLock::new(|| Some(Kernels::load(&text(0, "kernels")?, number(0, "step_ns").unwrap_or(1))));
 
+static SYMBOLS: Mutex<Vec<CString>> = Mutex::new(Vec::new());
+
 /// Of the last launch of a kernel from a cubin.
 static LAST_THREADS: AtomicU32 = AtomicU32::new(0);
 
 /// Launches of one thread since the last read of a result.
 static QUEUED_WATCHES: AtomicU32 = AtomicU32::new(0);
 
+fn number_of(symbol: &CStr) -> usize {
+    let mut symbols = SYMBOLS.lock().unwrap();
+    symbols.iter().position(|known| **known == *symbol).unwrap_or_else(|| {
+        symbols.push(symbol.to_owned());
+        symbols.len() - 1
+    })
+}
+
+fn symbol_of(function: usize) -> CString {
+    SYMBOLS.lock().unwrap()[function >> SYMBOL_SHIFT].clone()
+}
+
 fn last_launch_is(key: &str) -> bool {
     number(0, key) == Some(LAST_THREADS.load(Relaxed).into())
+}
+
+/// The rival leaves after one long watch.
+fn has_rival(turns: u32) -> bool {
+    const MOST_TURNS_OF_A_SHORT_WATCH: u32 = 10;
+    text(0, "rival").is_some_and(|file| {
+        if turns > MOST_TURNS_OF_A_SHORT_WATCH {
+            fs::remove_file(file).is_ok()
+        } else {
+            fs::metadata(file).is_ok()
+        }
+    })
 }
 
 fn devices() -> Vec<String> {
@@ -142,7 +173,7 @@ driver! {
     cuCtxDestroy_v2() {}
     cuModuleLoadData(module: *mut usize, ptx: *const c_char) { *module = registers_of(&CStr::from_ptr(ptx).to_string_lossy()) }
     cuModuleGetFunction(function: *mut usize, module: usize, symbol: *const c_char) {
-        *function = module | KERNELS.as_ref().map_or(0, |kernels| kernels.number_of(CStr::from_ptr(symbol)) << SYMBOL_SHIFT)
+        *function = module | number_of(CStr::from_ptr(symbol)) << SYMBOL_SHIFT
     }
     cuModuleGetGlobal_v2(address: *mut u64, bytes: *mut usize, _: usize, symbol: *const c_char) {
         *address = KERNELS.as_ref().map_or(1 << 20, |kernels| (kernels.variable)(symbol, bytes));
@@ -152,7 +183,7 @@ driver! {
     }
     cuFuncGetParamInfo(function: usize, index: usize, _: usize, bytes: *mut usize) {
         let Some(kernels) = &*KERNELS else { return NOT_SUPPORTED };
-        *bytes = kernels.parameter_bytes(function >> SYMBOL_SHIFT, index);
+        *bytes = kernels.parameter_bytes(&symbol_of(function), index);
         if *bytes == 0 {
             return INVALID_VALUE;
         }
@@ -166,8 +197,8 @@ driver! {
         } as i32
     }
     cuFuncSetAttribute() {}
-    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, registers: usize, threads: i32, bytes: usize) {
-        let launch = Launch::new(threads as usize).registers(registers).shared_bytes(bytes);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, function: usize, threads: i32, bytes: usize) {
+        let launch = Launch::new(threads as usize).registers(function & (CUBIN_MARK - 1)).shared_bytes(bytes);
         *blocks = occupancy(&profile(), &launch).blocks_per_sm as i32
     }
     cuMemGetInfo_v2(free: *mut usize) { *free = number(0, "free_bytes").unwrap_or(1 << 30) as usize }
@@ -185,15 +216,20 @@ driver! {
         }
     }
     cuMemcpyDtoD_v2(to: *mut u8, from: *const u8, bytes: usize) { copy(to, from, bytes) }
-    cuMemcpyDtoH_v2(to: *mut u32, from: *const u8, bytes: usize) {
-        if KERNELS.is_some() {
-            copy(to.cast(), from, bytes);
+    cuMemcpyDtoH_v2(to: *mut u8, from: *const u8, bytes: usize) {
+        let turns = QUEUED_WATCHES.swap(0, Relaxed).saturating_sub(1);
+        if turns > 0 && has_rival(turns) {
+            to.write_bytes(u8::MAX, bytes);
             return 0;
         }
-        let turns = QUEUED_WATCHES.swap(0, Relaxed).saturating_sub(1);
+        if KERNELS.is_some() {
+            copy(to, from, bytes);
+            return 0;
+        }
         let between_kernels = number(0, "turn_ns").map(|turn_ns| turn_ns * i64::from(turns));
         let result = number(0, "lost_ns").or(between_kernels).filter(|_| bytes == 4).or(number(0, "kernel_result"));
-        std::slice::from_raw_parts_mut(to, bytes / 4).fill(result.unwrap_or(0) as u32)
+        let word = pretended::result_word().unwrap_or(result.unwrap_or(0) as u32).to_le_bytes();
+        std::slice::from_raw_parts_mut(to, bytes).chunks_mut(4).for_each(|piece| piece.copy_from_slice(&word[..piece.len()]))
     }
     cuMemcpyHtoD_v2(to: *mut u8, from: *const u8, bytes: usize) { copy(to, from, bytes) }
     cuMemcpyHtoDAsync_v2() {}
@@ -203,12 +239,13 @@ driver! {
         // The grid's x is the first number of the config and the block's the fourth. The cluster's
         // is the third of the attribute that its sixth word points to.
         let (numbers, attribute) = (*config.cast::<[u32; 4]>(), *((*config)[5] as *const [u32; 3]));
-        kernels.launch(function >> SYMBOL_SHIFT, [numbers[0], numbers[3], attribute[2]], parameters, 0)
+        kernels.launch(&symbol_of(function), [numbers[0], numbers[3], attribute[2]], parameters, 0)
     }
     cuLaunchKernel(function: usize, blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32, _: u32, _: usize, parameters: usize, extra: *const [usize; 2]) {
         if let Some(kernels) = &*KERNELS {
-            kernels.launch(function >> SYMBOL_SHIFT, [blocks, threads, 1], parameters, extra.as_ref().map_or(0, |extra| extra[1]))
+            kernels.launch(&symbol_of(function), [blocks, threads, 1], parameters, extra.as_ref().map_or(0, |extra| extra[1]))
         }
+        pretended::launch((function & CUBIN_MARK == 0).then_some(symbol_of(function).as_bytes()));
         QUEUED_WATCHES.fetch_add(u32::from(threads == 1), Relaxed);
         if function & CUBIN_MARK != 0 {
             LAST_THREADS.store(threads, Relaxed)

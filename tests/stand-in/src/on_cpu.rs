@@ -1,7 +1,8 @@
 //! Runs kernels that were compiled for the CPU, and keeps the time that they claim to take.
 
+use crate::in_rust;
 use libloading::Library;
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
 
 /// The functions of `fixtures/on_cpu/driver.h`.
@@ -9,14 +10,24 @@ pub struct Kernels {
     launch: unsafe extern "C" fn(*const c_char, *const [u32; 3], usize, usize) -> i64,
     parameter_bytes: unsafe extern "C" fn(*const c_char, usize) -> usize,
     pub variable: unsafe extern "C" fn(*const c_char, *mut usize) -> u64,
-    symbols: Mutex<Vec<CString>>,
     step_ns: i64,
     /// Now, and the last two readings of the stopwatch.
     clock_ns: Mutex<(i64, [i64; 2])>,
 }
 
 impl Kernels {
+    /// `path` is that of a library, or `rust`.
     pub fn load(path: &str, step_ns: i64) -> Self {
+        let in_rust = Self {
+            launch: in_rust::launch,
+            parameter_bytes: in_rust::parameter_bytes,
+            variable: in_rust::variable,
+            step_ns,
+            clock_ns: Mutex::default(),
+        };
+        if path == "rust" {
+            return in_rust;
+        }
         // SAFETY: the tests build the library from driver.h, which has these signatures, and it is
         // never unloaded.
         unsafe {
@@ -25,31 +36,20 @@ impl Kernels {
                 launch: *library.get("launch").unwrap(),
                 parameter_bytes: *library.get("parameter_bytes").unwrap(),
                 variable: *library.get("variable").unwrap(),
-                symbols: Mutex::default(),
-                step_ns,
-                clock_ns: Mutex::default(),
+                ..in_rust
             }
         }
     }
 
-    pub fn number_of(&self, symbol: &CStr) -> usize {
-        let mut symbols = self.symbols.lock().unwrap();
-        symbols.iter().position(|known| **known == *symbol).unwrap_or_else(|| {
-            symbols.push(symbol.to_owned());
-            symbols.len() - 1
-        })
-    }
-
     /// 0 past the last.
-    pub fn parameter_bytes(&self, symbol: usize, index: usize) -> usize {
+    pub fn parameter_bytes(&self, symbol: &CStr, index: usize) -> usize {
         // SAFETY: the symbol ends in a NUL.
-        unsafe { (self.parameter_bytes)(self.symbols.lock().unwrap()[symbol].as_ptr(), index) }
+        unsafe { (self.parameter_bytes)(symbol.as_ptr(), index) }
     }
 
     /// `shape` is the x of the grid, the block and the cluster. The arguments are either `each` on
     /// its own or `packed`, as the driver takes them.
-    pub unsafe fn launch(&self, symbol: usize, shape: [u32; 3], each: usize, packed: usize) {
-        let symbol = self.symbols.lock().unwrap()[symbol].clone();
+    pub unsafe fn launch(&self, symbol: &CStr, shape: [u32; 3], each: usize, packed: usize) {
         // SAFETY: the caller vouches for the arguments.
         let took_ns = unsafe { (self.launch)(symbol.as_ptr(), &shape, each, packed) };
         self.clock_ns.lock().unwrap().0 += took_ns;

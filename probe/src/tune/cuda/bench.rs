@@ -1,23 +1,27 @@
 //! The bench for CUDA C. It trusts a timing only if the GPU was quiet before and after it.
 
+use super::all_bits::AllBits;
 use super::builds::Builds;
 use super::plan::LaunchPlan;
-use super::protocol::{Code, Contents, Job, Setup};
+use super::protocol::{Baseline, Code, Contents, Expected, Job, Setup};
 use super::timer::{Stage, Timer};
 use super::unsupported;
+use crate::output;
 use crate::tune::bench::{Bench, BuildState, Effort, FinalsSize, Trial};
 use crate::tune::hash::hash;
 use crate::tune::outcome::{Failure, FailureKind, Measurement};
 use crate::tune::sources::Sources;
 use crate::tune::strategy::Point;
 use crate::tune::workload::Workload;
-use anyhow::{Context, Result};
-use std::collections::HashMap;
+use anyhow::{Context, Result, bail};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// A look for other processes takes 10 ms, so timings are confirmed in batches of this long.
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+/// Of the warnings about references, this many are shown. Each size can have its own.
+const MOST_WARNINGS: usize = 3;
 
 pub struct CudaBench<'a> {
     plan: &'a LaunchPlan<'a>,
@@ -28,6 +32,16 @@ pub struct CudaBench<'a> {
     timer: Timer,
     /// Whether the last look found the GPU quiet.
     was_quiet: bool,
+    /// What may explain a default that fails or computes nothing.
+    hints: String,
+    /// Whether the check has been seen to reject a wrong output.
+    is_check_proven: bool,
+    warnings: BTreeSet<String>,
+    all_bits: AllBits,
+    /// The identities that have had the check on all bits.
+    had_all_bits: BTreeSet<String>,
+    /// By identity. A race may not show twice, so these outlast a batch that is timed again.
+    defects: HashMap<String, Failure>,
 }
 
 impl<'a> CudaBench<'a> {
@@ -43,8 +57,21 @@ impl<'a> CudaBench<'a> {
         let text = String::from_utf8_lossy(&sources.contents.concat()).into_owned();
         let hints =
             unsupported::mentioned_in(&text).map(|hint| format!("\nnote: {hint}")).collect();
-        let timer = Timer::start(setup, plan.space.spec.timeout_seconds, hints)?;
-        Ok(Self { plan, sources, builds, code: HashMap::new(), timer, was_quiet: false })
+        let timer = Timer::start(setup, plan.space.spec.timeout_seconds)?;
+        Ok(Self {
+            plan,
+            sources,
+            builds,
+            code: HashMap::new(),
+            timer,
+            was_quiet: false,
+            hints,
+            is_check_proven: false,
+            warnings: BTreeSet::new(),
+            all_bits: AllBits::default(),
+            had_all_bits: BTreeSet::new(),
+            defects: HashMap::new(),
+        })
     }
 
     fn job(&self, point: &Point, workload: &Workload) -> Result<Result<Job, String>> {
@@ -52,24 +79,103 @@ impl<'a> CudaBench<'a> {
         self.plan.job(point, code, workload)
     }
 
-    fn time_one(&mut self, trial: &Trial<'_>) -> Result<Result<Measurement, Failure>> {
+    fn stage(&self, workload: &Workload) -> Result<Stage> {
         let (space, default) = (self.plan.space, self.plan.space.default_point());
         let default_name = match space.workloads.len() {
             1 => space.describe(&default),
-            _ => format!(
-                "{} at {}",
-                space.describe(&default),
-                space.describe_workload(trial.workload)
-            ),
+            _ => format!("{} at {}", space.describe(&default), space.describe_workload(workload)),
         };
-        let default = self.job(&default, trial.workload)?;
+        let default = self.job(&default, workload)?;
         let default = default
             .map_err(|obstacle| FailureKind::Launch.with(obstacle).of_default(&default_name))?;
-        let problem = self.plan.problem(trial.workload)?;
-        let stage = Stage { problem: &problem, default, default_name: &default_name };
-        match self.job(trial.point, trial.workload)? {
-            Ok(job) => self.timer.time(&stage, job, trial.effort),
-            Err(obstacle) => Ok(Err(FailureKind::Launch.with(obstacle))),
+        Ok(Stage {
+            problem: self.plan.problem(workload)?,
+            default,
+            default_name,
+            hints: self.hints.clone(),
+        })
+    }
+
+    /// One workload whose outputs can tell is enough, since a small size may well give only zeros.
+    fn prove_the_check(&mut self, first: &Workload) -> Result<()> {
+        let others = self.plan.space.workloads.iter().filter(|workload| *workload != first);
+        let mut weaknesses = Vec::new();
+        for workload in [first].into_iter().chain(others) {
+            let baseline = self.timer.stage(&self.stage(workload)?)?;
+            if baseline.is_conclusive {
+                self.is_check_proven = true;
+                output::note("the check rejects outputs that were made wrong on purpose");
+                return Ok(());
+            }
+            weaknesses = baseline.weaknesses;
+        }
+        bail!(
+            "no output can tell a wrong configuration from a right one, so nothing was written\n{}{}",
+            weaknesses.join("\n"),
+            self.hints
+        )
+    }
+
+    /// The two workers take turns, since the GPU may have memory for only one.
+    fn check_finalists_on_all_bits(&mut self, trials: &[Trial<'_>]) -> Result<()> {
+        let mut unchecked: BTreeMap<&Workload, (Vec<String>, Vec<Job>)> = BTreeMap::new();
+        let default = self.plan.space.default_point();
+        for &Trial { point, workload, effort } in trials {
+            let is_finalist = matches!(effort, Effort::Final) && *point != default;
+            if !is_finalist || !self.all_bits.applies_to(&*self.plan.problem(workload)?) {
+                continue;
+            }
+            let identity = self.identity(point, workload)?;
+            if let Ok(job) = self.job(point, workload)?
+                && self.had_all_bits.insert(identity.clone())
+            {
+                let (identities, jobs) = unchecked.entry(workload).or_default();
+                identities.push(identity);
+                jobs.push(job);
+            }
+        }
+        if unchecked.is_empty() {
+            return Ok(());
+        }
+        self.timer.replace_worker();
+        for (workload, (identities, jobs)) in unchecked {
+            let stage = self.stage(workload)?;
+            let failures = self.all_bits.check(&mut self.timer, &stage, &jobs)?;
+            let defects = identities.into_iter().zip(failures);
+            self.defects
+                .extend(defects.filter_map(|(identity, failure)| Some((identity, failure?))));
+        }
+        self.timer.replace_worker();
+        self.was_quiet = false;
+        Ok(())
+    }
+
+    fn time_one(&mut self, trial: &Trial<'_>) -> Result<Result<Measurement, Failure>> {
+        let identity = self.identity(trial.point, trial.workload)?;
+        if let Some(defect) = self.defects.get(&identity) {
+            return Ok(Err(defect.clone()));
+        }
+        let stage = self.stage(trial.workload)?;
+        let job = match self.job(trial.point, trial.workload)? {
+            Ok(job) => job,
+            Err(obstacle) => return Ok(Err(FailureKind::Launch.with(obstacle))),
+        };
+        let baseline = self.timer.stage(&stage)?;
+        self.warn_of_weaknesses(baseline);
+        let outcome = self.timer.time(&stage, &job, trial.effort)?;
+        if let Err(failure) = &outcome
+            && failure.is_defect()
+        {
+            self.defects.insert(identity, failure.clone());
+        }
+        Ok(outcome)
+    }
+
+    fn warn_of_weaknesses(&mut self, baseline: Baseline) {
+        for weakness in baseline.weaknesses {
+            if self.warnings.len() < MOST_WARNINGS && self.warnings.insert(weakness.clone()) {
+                output::warn(&(weakness + &self.hints));
+            }
         }
     }
 }
@@ -96,7 +202,7 @@ impl Bench for CudaBench<'_> {
                 if let Contents::File(array) = &buffer.contents {
                     files.insert(path::absolute(&array.path)?);
                 }
-                if let Some(array) = &buffer.expected {
+                if let Expected::File(array) = &buffer.expected {
                     files.insert(path::absolute(&array.path)?);
                 }
             }
@@ -144,6 +250,12 @@ impl Bench for CudaBench<'_> {
         let finalists = trials.iter().filter(|trial| matches!(trial.effort, Effort::Final));
         let finalists: Vec<&Point> = finalists.map(|trial| trial.point).collect();
         self.builds.confirm(&finalists, || self.sources.refuse_edits())?;
+        if let Some(first) = trials.first()
+            && !self.is_check_proven
+        {
+            self.prove_the_check(first.workload)?;
+        }
+        self.check_finalists_on_all_bits(trials)?;
         loop {
             while !self.was_quiet {
                 self.was_quiet = self.timer.is_quiet()?;

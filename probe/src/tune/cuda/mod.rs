@@ -1,6 +1,7 @@
 //! Tuning CUDA C. `plan` and `bench` run in `probe tune` itself, `compile` has a process on each core,
 //! and `gpu` is the one process that has the GPU.
 
+mod all_bits;
 mod bench;
 mod builds;
 mod compile;
@@ -9,8 +10,10 @@ mod gpu;
 mod npy;
 mod plan;
 mod protocol;
+pub mod scale;
 mod timer;
 mod unsupported;
+mod worker;
 
 pub use bench::CudaBench;
 pub use builds::{Builds, Sharing, WronglyShared};

@@ -37,7 +37,7 @@ impl File {
         };
         if found.trim_start_matches(['<', '|']) != wanted {
             bail!(
-                "{name} holds `{found}`, and the buffer `{wanted}`; save `array.astype('<{wanted}')`, or for bf16 its bits"
+                "{name} holds `{found}`, and the buffer `{wanted}`; save `array.astype('<{wanted}')`, or for a float that NumPy lacks, its bits"
             );
         }
         let elements =

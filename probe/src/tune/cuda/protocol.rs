@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 pub const POINTER_BYTES: usize = 8;
+/// [`Contents::SmallIntegers`] are from 0 up to, but without, this.
+pub const SMALL_INTEGERS_END: u32 = 100;
 
 /// The first request.
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,7 +50,26 @@ pub struct BufferPlan {
     pub element: Type,
     pub count: u64,
     pub contents: Contents,
-    pub expected: Option<npy::File>,
+    pub expected: Expected,
+    pub leeway: Leeway,
+}
+
+/// What an output must hold after a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Expected {
+    /// What the default gives, or what the captured launch gave.
+    Baseline,
+    File(npy::File),
+    /// The bits of every element.
+    Constant(u64),
+}
+
+/// How an output may differ from its reference, beside the `tolerance` of floats.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Leeway {
+    /// The most by which an integer may.
+    pub within: u64,
+    pub is_unordered: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +90,10 @@ pub enum Contents {
         low: f64,
         span: f64,
     },
+    /// Integers whose range the spec leaves open. They may be indices or counts, so they are small.
+    SmallIntegers,
+    /// The same integers in the check that gives them any value of their type.
+    AllBits,
     File(npy::File),
     /// A part of a capture's region, which also has its reference. The parts of a region follow each
     /// other without a guard. An `Out` gets poison as far as the default shows that it is not read.
@@ -95,14 +120,14 @@ pub struct Job {
     /// The name of its code in the store.
     pub code: String,
     /// They run in this order.
-    pub launches: Vec<Launch>,
+    pub launches: Vec<KernelLaunch>,
     pub globals: Vec<Global>,
     /// Its own buffers. They are numbered after the problem's.
     pub scratch: Vec<BufferPlan>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Launch {
+pub struct KernelLaunch {
     pub symbol: String,
     pub spill_bytes: Option<usize>,
     pub geometry: Geometry,
@@ -156,18 +181,41 @@ pub enum Request {
         job: Job,
         effort: Effort,
     },
+    /// Every check of a finalist, with no timing.
+    Check {
+        job: Job,
+    },
     /// For another process.
     Look,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
-    /// With warnings and the seconds of one checked run of the default, or why that is no reference.
-    Staged(Result<(Vec<String>, f64), Failure>),
-    Timed(Result<Measurement, Failure>),
+    Staged(Baseline),
+    Timed(Measurement),
+    Passed,
+    /// What the configuration did wrong, which in `Stage` is the default.
+    Failed(Failure),
     Seen(Option<String>),
     /// An error that is no configuration's fault.
     Broken(String),
+}
+
+/// What the default's run of a problem has shown.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Baseline {
+    /// Of one launch with its comparison.
+    pub seconds: f64,
+    /// Whether the check rejected each wrong result that was put into one of the outputs.
+    pub is_conclusive: bool,
+    /// What keeps an output, or a part of it, from proving anything, each with its fix.
+    pub weaknesses: Vec<String>,
+}
+
+impl Problem {
+    pub fn has_all_bits(&self) -> bool {
+        self.buffers.iter().any(|plan| matches!(plan.contents, Contents::AllBits))
+    }
 }
 
 impl BufferPlan {

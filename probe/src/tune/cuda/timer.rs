@@ -1,17 +1,13 @@
-//! The process that has the GPU, as `probe tune` sees it. A fault or a hang ends it, and the next
-//! configuration gets a new one.
+//! Has the GPU's worker stage problems and evaluate configurations, each within its time limit.
 
-use super::protocol::{BufferPlan, Job, Problem, Reply, Request, Setup};
-use crate::output;
+use super::protocol::{Baseline, BufferPlan, Job, Problem, Reply, Request, Setup};
+use super::worker::GpuWorker;
 use crate::tune::bench::Effort;
 use crate::tune::hash::hash;
 use crate::tune::outcome::{Failure, FailureKind, Measurement};
-use crate::tune::process::{Silence, Worker};
 use crate::watch::Patience;
 use anyhow::{Result, bail};
-use std::collections::BTreeSet;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::rc::Rc;
 
 /// For starting the driver, filling the buffers and the default's launches.
 const SET_UP_LIMIT_SECONDS: f64 = 60.0;
@@ -22,82 +18,114 @@ const LEAST_LIMIT_SECONDS: f64 = 2.0;
 const LIMIT_FACTOR: f64 = 20.0;
 /// An evaluation launches up to about this many times as often as making the reference does.
 const LAUNCHES_OF_AN_EVALUATION: f64 = 8.0;
-/// Of the warnings about references, this many are shown. Each size can have its own.
-const MOST_WARNINGS: usize = 3;
+/// To confirm a failure, which may be a rare race, it is evaluated as a finalist up to this often.
+const CONFIRMING_EVALUATIONS: usize = 3;
 
 pub struct Timer {
-    setup: Setup,
+    worker: GpuWorker,
     timeout_seconds: Option<f64>,
-    /// What may explain a default that fails or computes nothing.
-    hints: String,
-    worker: Option<Worker>,
-    /// The hash of what the worker's buffers hold, and the limit of a configuration on them.
-    staged: Option<(String, f64)>,
+    /// The hash of the stage that the worker's buffers hold, and what its default showed.
+    staged: Option<(String, Baseline)>,
     patience: Patience,
-    warnings: BTreeSet<String>,
 }
 
-/// One set of sizes, with the default that makes its reference.
-pub struct Stage<'a> {
-    pub problem: &'a Problem,
+/// One workload, with the default that makes its reference.
+#[derive(Clone)]
+pub struct Stage {
+    pub problem: Rc<Problem>,
     pub default: Job,
-    /// For errors.
-    pub default_name: &'a str,
+    /// For the error of a default that fails, with what may explain it.
+    pub default_name: String,
+    pub hints: String,
 }
 
 impl Timer {
-    pub fn start(setup: Setup, timeout_seconds: Option<f64>, hints: String) -> Result<Self> {
-        let patience = Patience::new("and tune again, which goes on from here");
-        let mut timer = Self {
-            setup,
+    pub fn start(setup: Setup, timeout_seconds: Option<f64>) -> Result<Self> {
+        Ok(Self {
+            worker: GpuWorker::start(setup)?,
             timeout_seconds,
-            hints,
-            worker: None,
             staged: None,
-            patience,
-            warnings: BTreeSet::new(),
-        };
-        timer.worker()?;
-        Ok(timer)
+            patience: Patience::new("and tune again, which goes on from here"),
+        })
     }
 
     pub fn time(
         &mut self,
-        stage: &Stage<'_>,
-        job: Job,
+        stage: &Stage,
+        job: &Job,
         effort: Effort,
     ) -> Result<Result<Measurement, Failure>> {
-        let usual_seconds = self.stage(stage)?;
-        let limit_seconds = self.timeout_seconds.unwrap_or(usual_seconds);
-        let outcome = match self.ask(&Request::Time { job, effort }, limit_seconds)? {
-            Ok(Reply::Timed(outcome)) => outcome,
-            Ok(_) => bail!("the worker gave no timing"),
-            Err(failure) => Err(failure),
-        };
-        match outcome.as_ref().map_err(|failure| failure.kind) {
-            // After a fault a context is of no more use, and only a new process gets rid of a hang.
-            Err(FailureKind::Fault | FailureKind::Timeout) => {
-                (self.worker, self.staged) = (None, None)
-            }
-            // Whatever it spoiled, the references included, is made anew.
-            Err(FailureKind::WrongResult | FailureKind::OutOfBounds) => self.staged = None,
-            _ => {}
+        match self.evaluate(stage, &Request::Time { job: job.clone(), effort })? {
+            Reply::Timed(measurement) => Ok(Ok(measurement)),
+            Reply::Failed(failure) => self.confirm(stage, job, failure).map(Err),
+            _ => bail!("the worker gave no timing"),
         }
-        Ok(outcome)
+    }
+
+    /// Every check of a finalist, with no timing.
+    pub fn check(&mut self, stage: &Stage, job: &Job) -> Result<Option<Failure>> {
+        match self.evaluate(stage, &Request::Check { job: job.clone() })? {
+            Reply::Passed => Ok(None),
+            Reply::Failed(failure) => self.confirm(stage, job, failure).map(Some),
+            _ => bail!("the worker gave no result"),
+        }
+    }
+
+    /// Makes the worker's buffers hold `stage`, unless they do.
+    pub fn stage(&mut self, stage: &Stage) -> Result<Baseline> {
+        let captured = stage.problem.buffers.iter().filter(|plan| plan.is_captured());
+        let reading_seconds =
+            captured.map(BufferPlan::bytes).sum::<u64>() as f64 / CAPTURE_BYTES_PER_SECOND;
+        let timeout_seconds = self.timeout_seconds.unwrap_or(0.0);
+        self.stage_within(stage, SET_UP_LIMIT_SECONDS + reading_seconds + timeout_seconds)
+    }
+
+    /// If the default fails, the error is a `FailedDefault`.
+    pub fn stage_within(&mut self, stage: &Stage, limit_seconds: f64) -> Result<Baseline> {
+        let key = hash(&(&*stage.problem, &stage.default))?;
+        if let Some((staged, baseline)) = &self.staged
+            && *staged == key
+        {
+            return Ok(baseline.clone());
+        }
+        self.staged = None;
+        let (problem, default) = (Problem::clone(&stage.problem), stage.default.clone());
+        match self.worker.ask(&Request::Stage { problem, default }, limit_seconds)? {
+            Reply::Staged(baseline) => Ok(self.staged.insert((key, baseline)).1.clone()),
+            Reply::Failed(failure) => {
+                let advice = stage.problem.capture.as_ref().map_or("", |capture| &capture.advice);
+                Err(failure
+                    .with_note(advice)
+                    .with_note(&stage.hints)
+                    .of_default(&stage.default_name))
+            }
+            _ => bail!("the worker gave no reference"),
+        }
+    }
+
+    /// For one evaluation of a configuration, beside this default.
+    pub fn limit_seconds(&self, baseline: &Baseline) -> f64 {
+        let usual =
+            LEAST_LIMIT_SECONDS + LIMIT_FACTOR * LAUNCHES_OF_AN_EVALUATION * baseline.seconds;
+        self.timeout_seconds.unwrap_or(usual)
+    }
+
+    /// What comes next runs in a new process.
+    pub fn replace_worker(&mut self) {
+        self.worker.stop();
+        self.staged = None;
     }
 
     /// Whether no other process shows. If one does, this pauses or gives up.
     pub fn is_quiet(&mut self) -> Result<bool> {
-        match self.ask(&Request::Look, SET_UP_LIMIT_SECONDS)? {
-            Ok(Reply::Seen(Some(disturbance))) => {
-                self.patience.endure(&disturbance).map(|()| false)
-            }
-            Ok(Reply::Seen(None)) => Ok(true),
-            Ok(_) => bail!("the worker did not look"),
-            Err(failure) => bail!(
+        match self.worker.ask(&Request::Look, SET_UP_LIMIT_SECONDS)? {
+            Reply::Seen(Some(disturbance)) => self.patience.endure(&disturbance).map(|()| false),
+            Reply::Seen(None) => Ok(true),
+            Reply::Failed(failure) => bail!(
                 "the GPU stopped answering, so nothing was written; check it with nvidia-smi\n{}",
                 failure.detail
             ),
+            _ => bail!("the worker did not look"),
         }
     }
 
@@ -106,64 +134,36 @@ impl Timer {
         self.patience.renew();
     }
 
-    fn worker(&mut self) -> Result<&mut Worker> {
-        let worker = match self.worker.take() {
-            Some(worker) => worker,
-            None => {
-                let mut worker = Worker::start(Worker::command("time")?)?;
-                worker.send(&self.setup)?;
-                worker
-            }
-        };
-        Ok(self.worker.insert(worker))
+    fn evaluate(&mut self, stage: &Stage, request: &Request) -> Result<Reply> {
+        let baseline = self.stage(stage)?;
+        let reply = self.worker.ask(request, self.limit_seconds(&baseline))?;
+        // Beside any other failure, the worker has seen that the shared buffers are unharmed.
+        if let Reply::Failed(failure) = &reply
+            && matches!(
+                failure.kind,
+                FailureKind::OutOfBounds | FailureKind::Fault | FailureKind::Timeout
+            )
+        {
+            self.staged = None;
+        }
+        Ok(reply)
     }
 
-    /// Gives the seconds that a configuration usually gets there.
-    fn stage(&mut self, stage: &Stage<'_>) -> Result<f64> {
-        let key = hash(&(stage.problem, &stage.default))?;
-        if let Some((_, seconds)) = self.staged.as_ref().filter(|(staged, _)| *staged == key) {
-            return Ok(*seconds);
+    /// Repeats a defect on fresh buffers. One that does not show again still counts, since a race is so.
+    fn confirm(&mut self, stage: &Stage, job: &Job, failure: Failure) -> Result<Failure> {
+        if !failure.is_defect() {
+            return Ok(failure);
         }
-        let request =
-            Request::Stage { problem: stage.problem.clone(), default: stage.default.clone() };
-        let captured = stage.problem.buffers.iter().filter(|plan| plan.is_captured());
-        let reading_seconds =
-            captured.map(BufferPlan::bytes).sum::<u64>() as f64 / CAPTURE_BYTES_PER_SECOND;
-        let limit_seconds =
-            SET_UP_LIMIT_SECONDS + reading_seconds + self.timeout_seconds.unwrap_or(0.0);
-        let staged = match self.ask(&request, limit_seconds)? {
-            Ok(Reply::Staged(outcome)) => outcome,
-            Ok(_) => bail!("the worker gave no reference"),
-            Err(failure) => Err(failure),
-        };
-        let (warnings, launch_seconds) = staged.map_err(|failure| {
-            let advice = stage.problem.capture.as_ref().map_or("", |capture| &capture.advice);
-            Failure { detail: failure.detail.clone() + advice + &self.hints, ..failure }
-                .of_default(stage.default_name)
-        })?;
-        for warning in warnings {
-            if self.warnings.len() < MOST_WARNINGS && self.warnings.insert(warning.clone()) {
-                output::warn(&(warning + &self.hints));
+        self.staged = None;
+        let request = Request::Time { job: job.clone(), effort: Effort::Final };
+        for _ in 0..CONFIRMING_EVALUATIONS {
+            match self.evaluate(stage, &request)? {
+                Reply::Failed(again) if again.is_defect() => return Ok(failure),
+                Reply::Failed(_) => break,
+                _ => {}
             }
         }
-        let seconds =
-            LEAST_LIMIT_SECONDS + LIMIT_FACTOR * LAUNCHES_OF_AN_EVALUATION * launch_seconds;
-        self.staged = Some((key, seconds));
-        Ok(seconds)
-    }
-
-    fn ask(&mut self, request: &Request, limit_seconds: f64) -> Result<Result<Reply, Failure>> {
-        let worker = self.worker()?;
-        worker.send(request)?;
-        match worker.receive(Duration::from_secs_f64(limit_seconds), &AtomicBool::new(false)) {
-            Ok((Reply::Broken(error), _)) => bail!(error),
-            Ok((reply, _)) => Ok(Ok(reply)),
-            Err(Silence::TimedOut) => Ok(Err(Failure::timeout(limit_seconds))),
-            Err(Silence::Died(words, was_killed)) => {
-                let failure =
-                    FailureKind::Fault.with(format!("the process that ran it ended: {words}"));
-                Ok(Err(failure.passing_if(was_killed)))
-            }
-        }
+        let failure = failure.with_note("; it passed when it was tried again, as a race may");
+        Ok(Failure { is_confirmed: false, ..failure })
     }
 }

@@ -1,13 +1,17 @@
 //! `probe worker time`: the one process that runs a user's kernels.
 
+mod arena;
 mod blame;
-mod buffers;
+mod buffer;
 mod checks;
 mod clock;
+mod compare;
+mod harness;
 mod program;
-mod stand;
+mod reference;
+mod run;
 
-pub use buffers::footprint_bytes;
+pub use arena::footprint_bytes;
 
 use super::protocol::{Reply, Request, Setup};
 use crate::cuda::Context;
@@ -16,7 +20,7 @@ use crate::units;
 use crate::watch::Watch;
 use anyhow::{Result, anyhow};
 use blame::{blame, is_lack_of_memory};
-use stand::Stand;
+use harness::Harness;
 
 pub fn serve() -> Result<()> {
     let Some(setup) = next_request()? else { return Ok(()) };
@@ -27,16 +31,18 @@ fn answer_requests(setup: &Setup) -> Result<()> {
     let device = gpu_consts::query(setup.ordinal)?;
     let context = Context::new(setup.ordinal)?;
     let watch = Watch::new(&context, &device)?;
-    let mut stand = Stand::new(&context, &device, setup)
+    let mut harness = Harness::new(&context, &device, setup)
         .map_err(|error| explain_lack_of_memory(setup, error))?;
     while let Some(request) = next_request()? {
-        reply(&match request {
-            Request::Look => Reply::Seen(watch.look()?),
+        let answer = match request {
+            Request::Look => Ok(Reply::Seen(watch.look()?)),
             Request::Stage { problem, default } => {
-                Reply::Staged(blame(stand.stage(problem, &default))?)
+                harness.stage(&problem, &default).map(Reply::Staged)
             }
-            Request::Time { job, effort } => Reply::Timed(blame(stand.evaluate(&job, effort))?),
-        })?;
+            Request::Time { job, effort } => harness.time(&job, effort).map(Reply::Timed),
+            Request::Check { job } => harness.check(&job).map(|()| Reply::Passed),
+        };
+        reply(&blame(answer)?.unwrap_or_else(Reply::Failed))?;
     }
     Ok(())
 }

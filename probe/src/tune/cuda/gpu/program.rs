@@ -1,12 +1,12 @@
 //! A configuration's compiled code, loaded and launched.
 
 use super::blame::refusal;
-use super::buffers::Guarded;
+use super::buffer::GuardedBuffer;
 use crate::capture::variables::{self, plain_name};
 use crate::cuda::{Address, Context, Function, FunctionAttribute, Module};
 use crate::fit::demangle;
 use crate::tune::cuda::protocol::{
-    Argument, Global, GlobalValue, Job, Launch, POINTER_BYTES, Role,
+    Argument, Global, GlobalValue, Job, KernelLaunch, POINTER_BYTES, Role,
 };
 use crate::tune::cuda::unsupported;
 use crate::tune::outcome::{Failure, FailureKind, Resources};
@@ -49,7 +49,7 @@ impl<'c, 'j> Program<'c, 'j> {
     }
 
     /// Gives each variable its first value. Call it after the buffers have theirs.
-    pub fn set_globals(&self, buffers: &[&Guarded<'_>]) -> Result<()> {
+    pub fn set_globals(&self, buffers: &[&GuardedBuffer<'_>]) -> Result<()> {
         for global in &self.globals {
             match &global.value {
                 GlobalValue::Bytes(argument) => {
@@ -58,7 +58,7 @@ impl<'c, 'j> Program<'c, 'j> {
                     self.context.write(address, &with_addresses(argument, buffers))?;
                 }
                 GlobalValue::Elements(number) => {
-                    let Guarded { plan, .. } = buffers[*number];
+                    let GuardedBuffer { plan, .. } = buffers[*number];
                     let address = self.global(global, plan.bytes(), &plan.text)?;
                     self.context.copy(address, buffers[*number].address(), plan.bytes())?;
                 }
@@ -68,10 +68,10 @@ impl<'c, 'j> Program<'c, 'j> {
     }
 
     /// Copies each array among the variables to the buffer that stands for it, where it is checked.
-    pub fn fetch_globals(&self, buffers: &[&Guarded<'_>]) -> Result<()> {
+    pub fn fetch_globals(&self, buffers: &[&GuardedBuffer<'_>]) -> Result<()> {
         for global in &self.globals {
             if let GlobalValue::Elements(number) = global.value
-                && let Guarded { plan, .. } = buffers[number]
+                && let GuardedBuffer { plan, .. } = buffers[number]
                 && plan.role != Role::Scratch
             {
                 let address = self.global(global, plan.bytes(), &plan.text)?;
@@ -82,7 +82,11 @@ impl<'c, 'j> Program<'c, 'j> {
     }
 
     /// Starts each launch, after `before`.
-    pub fn start(&self, buffers: &[&Guarded<'_>], before: impl Fn() -> Result<()>) -> Result<()> {
+    pub fn start(
+        &self,
+        buffers: &[&GuardedBuffer<'_>],
+        before: impl Fn() -> Result<()>,
+    ) -> Result<()> {
         for launch in &self.job.launches {
             let arguments: Vec<Vec<u8>> =
                 launch.arguments.iter().map(|argument| with_addresses(argument, buffers)).collect();
@@ -97,7 +101,7 @@ impl<'c, 'j> Program<'c, 'j> {
         Ok(())
     }
 
-    fn function(&self, launch: &Launch) -> Result<Function<'_>> {
+    fn function(&self, launch: &KernelLaunch) -> Result<Function<'_>> {
         Ok(self
             .module
             .function(&CString::new(&*launch.symbol)?)
@@ -123,7 +127,7 @@ impl<'c, 'j> Program<'c, 'j> {
     }
 
     /// Checks `launch`, and opts in to what it needs.
-    fn prepare(&self, device: &Device, launch: &Launch) -> Result<Resources> {
+    fn prepare(&self, device: &Device, launch: &KernelLaunch) -> Result<Resources> {
         let function = self.function(launch)?;
         check_arguments(function, launch)?;
         let (threads, registers) = (
@@ -177,7 +181,7 @@ fn own_globals(globals: &[Global], code: &[u8]) -> Vec<Global> {
     own
 }
 
-fn with_addresses(argument: &Argument, buffers: &[&Guarded<'_>]) -> Vec<u8> {
+fn with_addresses(argument: &Argument, buffers: &[&GuardedBuffer<'_>]) -> Vec<u8> {
     let mut bytes = argument.bytes.clone();
     for pointer in &argument.pointers {
         let address = buffers[pointer.buffer].address() + pointer.beyond_bytes;
@@ -187,7 +191,7 @@ fn with_addresses(argument: &Argument, buffers: &[&Guarded<'_>]) -> Vec<u8> {
     bytes
 }
 
-fn check_arguments(function: Function<'_>, launch: &Launch) -> Result<()> {
+fn check_arguments(function: Function<'_>, launch: &KernelLaunch) -> Result<()> {
     let given: Vec<usize> = launch.arguments.iter().map(|argument| argument.bytes.len()).collect();
     let Some(taken) = function.parameter_sizes().filter(|taken| *taken != given) else {
         return Ok(());
@@ -199,8 +203,14 @@ fn check_arguments(function: Function<'_>, launch: &Launch) -> Result<()> {
         format!("\n{sign} {:>6} {:>6}  {text}", cell(taken.get(index)), cell(given.get(index)))
     };
     let name = demangle(&launch.symbol);
-    let hints: String =
+    let mut hints: String =
         unsupported::mentioned_in(&name).map(|hint| format!("\nnote: {hint}")).collect();
+    let is_short_struct = |(argument, &bytes): (&Argument, &usize)| {
+        argument.text.contains('{') && argument.bytes.len() < bytes
+    };
+    if launch.arguments.iter().zip(&taken).any(is_short_struct) {
+        hints += "\nnote: a struct with an alignment of its own, such as `int2`, is written `aligned 8 { ... }`";
+    }
     Err(cannot_launch(format!(
         "error: the spec's arguments do not match the parameters of {name}; make their bytes agree\n  kernel   spec{}{hints}",
         (0..taken.len().max(given.len())).map(row).collect::<String>()

@@ -3,6 +3,7 @@
 use super::buffer::Buffer;
 use super::number::Number;
 use super::source::{Case, Source};
+use super::value::{MOST_ALIGNMENT_BYTES, Value};
 use crate::tune::cuda::element::Type;
 use crate::tune::cuda::protocol::{
     Argument, BufferPlan, Code, Global, GlobalValue, POINTER_BYTES, Pointer, Role,
@@ -12,10 +13,12 @@ use crate::tune::space::Space;
 use anyhow::{Result, anyhow, ensure};
 use gpu_consts_data::spec::{Cuda, Line};
 use gpu_consts_data::{did_you_mean, is_identifier};
+use regex::Regex;
 
 const USAGE: &str = "write a buffer as `in f32[n]`, `out f32[n]` or `inout f32[n]`, a scalar as `i32 n`, \
-    a struct as `{ in f32[n], i32 n }`, or `null`";
+    a struct as `{ in f32[n], i32 n }`, or `null`; `from 0..9`, `equals 0`, `within 1` and `unordered` may follow a buffer";
 const MOST_NESTING: usize = 16;
+const ALIGNED: &str = r"(?s)^aligned\s+(?<bytes>[^\s{]+)\s*(?<rest>.*)$";
 
 pub struct Arguments {
     /// The named ones first.
@@ -24,14 +27,6 @@ pub struct Arguments {
     /// For each launch, its arguments with their texts.
     launches: Vec<Vec<(Value, String)>>,
     globals: Vec<(Value, String)>,
-}
-
-enum Value {
-    Null,
-    /// By its place in [`Arguments::buffers`].
-    Buffer(usize),
-    Scalar(Type, Number),
-    Struct(Vec<Value>),
 }
 
 impl Arguments {
@@ -73,6 +68,18 @@ impl Arguments {
         Ok(all)
     }
 
+    /// A warning for each line whose struct would be laid out otherwise if it held a vector of CUDA's.
+    pub fn doubts(&self, space: &Space<'_>, form: &Cuda) -> Vec<String> {
+        let arguments = form.launches.iter().flat_map(|launch| &launch.arguments);
+        let lines = arguments.chain(form.globals.iter().map(|(_, line)| line));
+        let values = self.launches.iter().flatten().chain(&self.globals);
+        let doubtful =
+            values.zip(lines).filter(|((value, _), _)| value.may_hold_a_shifted_vector());
+        let advice = "an inner struct looks like a vector such as `int2`, which lies elsewhere than two `int`s; give its \
+            alignment, as in `aligned 8 { i32 640, i32 480 }`, or for an array or a plain struct that of its fields";
+        doubtful.map(|(_, line)| refusal(space, line, advice).to_string()).collect()
+    }
+
     fn plans(&self, case: Case<'_>, are_scratch: bool) -> Result<Vec<BufferPlan>> {
         let buffers =
             self.buffers.iter().filter(|buffer| (buffer.role == Role::Scratch) == are_scratch);
@@ -94,7 +101,18 @@ impl Arguments {
                 refusal(space, line, "its brackets do not match, or nest too deeply")
             })?;
             let fields = fields.into_iter().map(|field| self.value(space, &part(field), depth + 1));
-            return Ok(Value::Struct(fields.collect::<Result<_>>()?));
+            return Ok(Value::Struct(fields.collect::<Result<_>>()?, None));
+        }
+        if let Some(found) = Regex::new(ALIGNED)?.captures(text) {
+            let is_struct = found["rest"].starts_with('{');
+            let value = is_struct.then(|| self.value(space, &part(&found["rest"]), depth));
+            let value =
+                value.transpose()?.and_then(|value| value.aligned(found["bytes"].parse().ok()?));
+            let usage = format!(
+                "`aligned` takes a power of two, from its largest field's alignment up to {MOST_ALIGNMENT_BYTES}, and a \
+                 struct, as in `aligned 8 {{ i32 640, i32 480 }}`"
+            );
+            return value.ok_or_else(|| refusal(space, line, &usage));
         }
         if let Some(buffer) = Buffer::parse(space, line)? {
             self.buffers.push(buffer);
@@ -148,8 +166,8 @@ impl Arguments {
                 &case.workload.sizes,
             )?),
             // In C++, an empty struct takes a byte.
-            Value::Struct(fields) if fields.is_empty() => to.bytes.push(0),
-            Value::Struct(fields) => {
+            Value::Struct(fields, _) if fields.is_empty() => to.bytes.push(0),
+            Value::Struct(fields, _) => {
                 fields.iter().try_for_each(|field| self.append(field, case, to))?
             }
         }
@@ -180,16 +198,6 @@ impl Source for Arguments {
             Ok(Global { symbol: symbol.clone(), value, is_captured: false })
         };
         code.globals.iter().zip(&self.globals).map(global).collect()
-    }
-}
-
-impl Value {
-    fn alignment(&self) -> usize {
-        match self {
-            Value::Null | Value::Buffer(_) => POINTER_BYTES,
-            Value::Scalar(element, _) => element.bytes as usize,
-            Value::Struct(fields) => fields.iter().map(Value::alignment).max().unwrap_or(1),
-        }
     }
 }
 

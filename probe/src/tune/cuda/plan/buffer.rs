@@ -1,17 +1,22 @@
 //! The text of a buffer, such as `in f32[n] from 0..1`.
 
+use super::leeway;
 use super::number::Number;
-use crate::tune::cuda::element::{Kind, Type};
+use crate::tune::cuda::element::{Kind, Type, bits_of};
 use crate::tune::cuda::npy;
-use crate::tune::cuda::protocol::{BufferPlan, Contents, Role};
+use crate::tune::cuda::protocol::{BufferPlan, Contents, Expected, Leeway, Role};
 use crate::tune::expression::Division;
 use crate::tune::space::{Formula, Space};
 use crate::tune::strategy::Point;
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use gpu_consts_data::spec::Line;
 use regex::Regex;
 
-const PATTERN: &str = r"^(?<role>in|out|inout|scratch)\s+(?<type>\w+)\s*\[(?<count>[^\]]*)\](\s+from\s+(?<from>.+?))?(\s+equals\s+(?<equals>.+))?$";
+/// `LEEWAY` stands for those words, which may come before, between or after the others.
+const PATTERN: &str = r"^(?<role>in|out|inout|scratch)\s+(?<type>\w+)\s*\[(?<count>[^\]]*)\](?<before>LEEWAY)(\s+from\s+(?<from>.+?))?(?<between>LEEWAY)(\s+equals\s+(?<equals>.+?))?(?<after>LEEWAY)$";
+/// Of both signs, so that a lost term shows in a sum.
+const FLOATS: Contents = Contents::Random { low: -1.0, span: 2.0 };
+const BOOLEANS: Contents = Contents::Random { low: 0.0, span: 2.0 };
 /// More than any GPU holds.
 const MOST_ELEMENTS: i64 = 1 << 40;
 
@@ -21,12 +26,19 @@ pub struct Buffer {
     element: Type,
     count: Formula,
     source: Source,
-    /// A `.npy` file.
-    expected: Option<String>,
+    expectation: Option<Expectation>,
+    leeway: Leeway,
+}
+
+/// What follows `equals`.
+enum Expectation {
+    Constant(Number),
+    File(String),
 }
 
 enum Source {
-    Usual,
+    /// Without `from`.
+    Usual(Contents),
     Constant(Number),
     /// Without its end.
     Range(Number, Number),
@@ -39,15 +51,20 @@ impl Buffer {
         let refuse =
             |message: &str| anyhow!(space.spec.at(line, format!("in `{}`: {message}", line.text)));
         let part = |text: &str| Line { text: text.trim().to_owned(), number: line.number };
-        let Some(found) = Regex::new(PATTERN)?.captures(line.text.trim()) else { return Ok(None) };
+        let pattern = Regex::new(&PATTERN.replace("LEEWAY", leeway::PATTERN))?;
+        let Some(found) = pattern.captures(line.text.trim()) else { return Ok(None) };
         let role = match &found["role"] {
             "in" => Role::In,
             "out" => Role::Out,
             "scratch" => Role::Scratch,
             _ => Role::InOut,
         };
+        let element = Type::named(&found["type"]).map_err(|error| refuse(&error.to_string()))?;
         let source = match found.name("from").map(|from| from.as_str()) {
-            None => Source::Usual,
+            None if matches!(role, Role::Out | Role::Scratch) => Source::Usual(Contents::Poison),
+            None if &found["type"] == "bool" => Source::Usual(BOOLEANS),
+            None if element.kind == Kind::Integer => Source::Usual(Contents::SmallIntegers),
+            None => Source::Usual(FLOATS),
             Some(_) if role == Role::Out => {
                 return Err(refuse("an output starts as poison; use `inout` for one that is read"));
             }
@@ -65,16 +82,24 @@ impl Buffer {
                 None => Source::Constant(Number::parse(space, &part(numbers))?),
             },
         };
-        let expected = found.name("equals").map(|path| path.as_str().to_owned());
-        if role == Role::In && expected.is_some() {
+        // A file's name need not end in `.npy`.
+        let expectation =
+            found.name("equals").map(|text| match Number::parse(space, &part(text.as_str())) {
+                Ok(number) if !text.as_str().ends_with(".npy") => Expectation::Constant(number),
+                _ => Expectation::File(text.as_str().to_owned()),
+            });
+        if role == Role::In && expectation.is_some() {
             return Err(refuse("an input has no expected result; use `from` for its values"));
         }
-        if role == Role::Scratch && (expected.is_some() || matches!(source, Source::File(_))) {
+        if role == Role::Scratch && (expectation.is_some() || matches!(source, Source::File(_))) {
             return Err(refuse("scratch takes no file; use `inout` or `out`"));
         }
-        let element = Type::named(&found["type"]).map_err(|error| refuse(&error.to_string()))?;
+        let leeway = [&found["before"], &found["between"], &found["after"]].concat();
+        let leeway =
+            Leeway::parse(&leeway, role, element).map_err(|error| refuse(&error.to_string()))?;
         let count = space.formula(&part(&found["count"]))?;
-        let buffer = Buffer { line: line.clone(), role, element, count, source, expected };
+        let buffer =
+            Buffer { line: line.clone(), role, element, count, source, expectation, leeway };
         if role != Role::Scratch && buffer.formulas().any(|formula| formula.expression.reads(None))
         {
             return Err(refuse(
@@ -86,15 +111,39 @@ impl Buffer {
 
     pub fn plan(&self, space: &Space<'_>, point: &Point, sizes: &[i64]) -> Result<BufferPlan> {
         let count = space.evaluate(&self.count, point, sizes, Division::Truncates)?;
-        let value = |number: &Number| number.value(self.element, space, point, sizes);
-        let range = match &self.source {
-            Source::Constant(constant) => (value(constant)?, value(constant)?),
-            Source::Range(low, high) => (value(low)?, value(high)?),
-            Source::Usual | Source::File(_) => self.element.usual_range(),
-        };
-        let plan = self.checked_plan(space, count, range);
-        plan.map_err(|error| {
+        let in_this_line = |error: anyhow::Error| {
             anyhow!(space.spec.at(&self.line, format!("in `{}`: {error:#}", self.line.text)))
+        };
+        let count = self.checked_count(count).map_err(in_this_line)?;
+        let value = |number: &Number| number.value(self.element, space, point, sizes);
+        let file = |name: &String| {
+            npy::File::open(&space.spec.folder().join(name), self.element, count)
+                .map_err(in_this_line)
+        };
+        let contents = match &self.source {
+            Source::Usual(contents) => contents.clone(),
+            Source::File(name) => Contents::File(file(name)?),
+            Source::Constant(constant) => self.constant(value(constant)?).map_err(in_this_line)?,
+            Source::Range(low, high) => {
+                self.range(value(low)?, value(high)?).map_err(in_this_line)?
+            }
+        };
+        let expected = match &self.expectation {
+            None => Expected::Baseline,
+            Some(Expectation::File(name)) => Expected::File(file(name)?),
+            Some(Expectation::Constant(number)) => {
+                Expected::Constant(bits_of(&number.bytes(self.element, space, point, sizes)?))
+            }
+        };
+        let Self { role, element, leeway, .. } = *self;
+        Ok(BufferPlan {
+            text: self.line.text.clone(),
+            role,
+            element,
+            count,
+            contents,
+            expected,
+            leeway,
         })
     }
 
@@ -105,52 +154,45 @@ impl Buffer {
     }
 
     fn formulas(&self) -> impl Iterator<Item = &Formula> {
-        let numbers = match &self.source {
+        let mut numbers = match &self.source {
             Source::Constant(value) => vec![value],
             Source::Range(low, high) => vec![low, high],
-            Source::Usual | Source::File(_) => Vec::new(),
+            Source::Usual(_) | Source::File(_) => Vec::new(),
         };
+        if let Some(Expectation::Constant(value)) = &self.expectation {
+            numbers.push(value);
+        }
         numbers.into_iter().filter_map(Number::formula).chain([&self.count])
     }
 
-    fn checked_plan(
-        &self,
-        space: &Space<'_>,
-        count: i64,
-        (low, high): (f64, f64),
-    ) -> Result<BufferPlan> {
+    fn checked_count(&self, count: i64) -> Result<u64> {
         // A configuration may need no scratch, and its kernel still takes the pointer.
         let count = if self.role == Role::Scratch && count == 0 { 1 } else { count };
         ensure!(
             (1..=MOST_ELEMENTS).contains(&count),
             "it has {count} elements, and must have from 1 to 2^40"
         );
-        let file = |name: &String| {
-            npy::File::open(&space.spec.folder().join(name), self.element, count as u64)
-        };
-        let contents = match &self.source {
-            Source::Usual if matches!(self.role, Role::Out | Role::Scratch) => Contents::Poison,
-            Source::File(name) => Contents::File(file(name)?),
-            Source::Range(..) if low >= high => {
-                bail!("the range is empty; its end is not part of it")
-            }
-            Source::Usual | Source::Constant(_) | Source::Range(..) => {
-                Contents::Random { low, span: high - low }
-            }
-        };
-        if self.element.kind == Kind::Integer && !matches!(self.source, Source::Usual) {
-            let highest = if low < high { high - 1.0 } else { high };
-            [low, highest]
-                .into_iter()
-                .try_for_each(|end| self.element.integer_bytes(end as i64).map(drop))?;
+        self.leeway.admit(count as u64)?;
+        Ok(count as u64)
+    }
+
+    fn constant(&self, value: f64) -> Result<Contents> {
+        self.admit(value)?;
+        Ok(Contents::Random { low: value, span: 0.0 })
+    }
+
+    fn range(&self, low: f64, end: f64) -> Result<Contents> {
+        ensure!(low < end, "the range is empty; its end is not part of it");
+        self.admit(low)?;
+        self.admit(end - 1.0)?;
+        Ok(Contents::Random { low, span: end - low })
+    }
+
+    /// An integer must fit its type.
+    fn admit(&self, value: f64) -> Result<()> {
+        if self.element.kind == Kind::Integer {
+            self.element.integer_bytes(value as i64)?;
         }
-        Ok(BufferPlan {
-            text: self.line.text.clone(),
-            role: self.role,
-            element: self.element,
-            count: count as u64,
-            contents,
-            expected: self.expected.as_ref().map(file).transpose()?,
-        })
+        Ok(())
     }
 }

@@ -3,16 +3,18 @@
 mod arguments;
 mod buffer;
 mod captured;
+mod leeway;
 mod number;
 mod outputs;
 mod shape;
 mod source;
+mod value;
 
-use super::protocol::{Code, Job, Launch, Problem};
+use super::protocol::{Code, Job, KernelLaunch, Problem};
 use crate::tune::space::Space;
 use crate::tune::strategy::Point;
 use crate::tune::workload::Workload;
-use crate::units;
+use crate::{output, units};
 use anyhow::{Context, Result, bail};
 use arguments::Arguments;
 use captured::Captured;
@@ -39,7 +41,8 @@ impl<'a> LaunchPlan<'a> {
     pub fn check_syntax(space: &Space<'_>) -> Result<()> {
         let Some(form) = space.spec.cuda() else { return Ok(()) };
         if form.captures.is_empty() {
-            Arguments::parse(space, form)?;
+            let doubts = Arguments::parse(space, form)?.doubts(space, form);
+            doubts.iter().for_each(|doubt| output::warn(doubt));
         } else {
             Captured::parse(space, form)?;
         }
@@ -143,7 +146,7 @@ impl<'a> LaunchPlan<'a> {
         };
         let launch = |(index, Shape { geometry, cluster }): (usize, Shape)| {
             let (symbol, spill_bytes) = code.kernels[index].clone();
-            Ok(Launch {
+            Ok(KernelLaunch {
                 symbol,
                 spill_bytes,
                 geometry,

@@ -2,8 +2,8 @@
 
 use crate::capture::layout::{Layout, Root};
 use crate::tune::cuda::element::{Kind, Type};
-use crate::tune::cuda::protocol::{BufferPlan, Contents, Role};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use crate::tune::cuda::protocol::{BufferPlan, Contents, Expected, Leeway, Role};
+use anyhow::{Context, Result, bail, ensure};
 use gpu_consts_data::did_you_mean;
 use gpu_consts_data::spec::{Line, Spec};
 
@@ -22,20 +22,12 @@ pub struct Output {
 struct Treatment {
     role: Role,
     element: Type,
+    leeway: Leeway,
 }
 
 impl Output {
     pub fn parse(spec: &Spec, (name, line): &(String, Line)) -> Result<Self> {
-        let with_role = |role, name| Type::named(name).map(|element| Treatment { role, element });
-        let treatment = match line.text.split_whitespace().collect::<Vec<_>>()[..] {
-            ["scratch"] => Ok(Treatment { role: Role::Scratch, element: BYTE }),
-            ["out", element] => with_role(Role::Out, element),
-            ["inout", element] => with_role(Role::InOut, element),
-            [element] => Type::named(element).map(Treatment::of_output),
-            _ => Err(anyhow!(
-                "write the type of its elements, as in \"f32\", \"out i32\" or \"inout f32\", or \"scratch\""
-            )),
-        };
+        let treatment = Treatment::parse(&line.text);
         let treatment = treatment.with_context(|| spec.at(line, format!("in `{name}`")))?;
         Ok(Self { name: name.clone(), line: line.clone(), treatment })
     }
@@ -51,11 +43,33 @@ impl Output {
 }
 
 impl Treatment {
-    const OF_INPUT: Self = Self { role: Role::In, element: BYTE };
+    fn parse(text: &str) -> Result<Self> {
+        let words: Vec<&str> = text.split_whitespace().collect();
+        let leeway_start = words.iter().position(|word| ["within", "unordered"].contains(word));
+        let (words, leeway) = words.split_at(leeway_start.unwrap_or(words.len()));
+        let plain = match words {
+            ["scratch"] => Self::exact(Role::Scratch, BYTE),
+            ["out", element] => Self::exact(Role::Out, Type::named(element)?),
+            ["inout", element] => Self::exact(Role::InOut, Type::named(element)?),
+            [element] => Self::of_output(Type::named(element)?),
+            _ => bail!(
+                "write the type of its elements, as in \"f32\", \"out i32 unordered\", \"i8 within 1\" or \"inout f32\", or \"scratch\""
+            ),
+        };
+        Ok(Self { leeway: Leeway::parse(&leeway.join(" "), plain.role, plain.element)?, ..plain })
+    }
+
+    fn exact(role: Role, element: Type) -> Self {
+        Self { role, element, leeway: Leeway::default() }
+    }
+
+    fn of_input() -> Self {
+        Self::exact(Role::In, BYTE)
+    }
 
     /// Integers may be counters or locks, and poison in those would make the kernel fault or hang.
     fn of_output(element: Type) -> Self {
-        Self { role: if element.kind == Kind::Integer { Role::InOut } else { Role::Out }, element }
+        Self::exact(if element.kind == Kind::Integer { Role::InOut } else { Role::Out }, element)
     }
 }
 
@@ -68,7 +82,9 @@ pub fn plans(
 ) -> Result<Vec<BufferPlan>> {
     let mut plans: Vec<BufferPlan> = Vec::new();
     let treatments = treatments(spec, file, layout, outputs)?;
-    for (buffer, (name, Treatment { role, element })) in layout.buffers.iter().zip(treatments) {
+    for (buffer, (name, Treatment { role, element, leeway })) in
+        layout.buffers.iter().zip(treatments)
+    {
         let (offset_bytes, element_bytes) = (buffer.offsets.start, u64::from(element.bytes));
         ensure!(
             offset_bytes.is_multiple_of(element_bytes)
@@ -91,9 +107,15 @@ pub fn plans(
                 element,
                 count,
                 contents: Contents::Captured { region: buffer.region, offset_bytes },
-                expected: None,
+                expected: Expected::Baseline,
+                leeway,
             }),
         }
+    }
+    for plan in &plans {
+        plan.leeway
+            .admit(plan.count)
+            .with_context(|| spec.at(file, format!("in `{}`", plan.text)))?;
     }
     let refusal = if plans.len() > MOST_BUFFERS {
         format!("has more than {MOST_BUFFERS} buffers; capture a smaller launch")
@@ -128,13 +150,14 @@ fn treatments<'l>(
         let as_output = Treatment::of_output(root.element.map_or(Ok(BYTE), Type::named)?);
         for &index in &root.buffers {
             let has_changed = layout.buffers[index].has_changed;
-            let treatment = if has_changed { as_output } else { Treatment::OF_INPUT };
+            let treatment = if has_changed { as_output } else { Treatment::of_input() };
             found[index].get_or_insert((&*root.name, treatment));
         }
     }
     // No pointer leads to the start of an allocation whose first buffer lies further in.
     let or_unnamed = |(found, has_changed): (Option<_>, bool)| {
-        let treatment = if has_changed { Treatment::of_output(BYTE) } else { Treatment::OF_INPUT };
+        let treatment =
+            if has_changed { Treatment::of_output(BYTE) } else { Treatment::of_input() };
         found.unwrap_or(("the rest of an allocation", treatment))
     };
     let changes = layout.buffers.iter().map(|buffer| buffer.has_changed);
