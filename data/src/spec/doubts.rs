@@ -10,7 +10,7 @@ use crate::Scalar;
 use crate::render::{DEFAULT_PREFIX, c};
 
 const FUNCTIONS_AND_FLAGS: [&str; 5] = ["min", "max", "ceil_div", "true", "false"];
-const FLOAT_TYPES: [&str; 4] = ["f64", "f32", "f16", "bf16"];
+const FLOAT_TYPES: [&str; 6] = ["f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2"];
 const COMPARISONS: [&str; 4] = ["<", ">", "==", "!="];
 /// A name within this many slips of a key may be that key. Shorter keys are too like ordinary names.
 const MOST_SLIPS: usize = 2;

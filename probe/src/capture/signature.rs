@@ -5,7 +5,7 @@ use crate::fit::demangle;
 /// PyTorch's names take pages. JSON has them whole.
 const MAX_SHOWN_NAME_CHARACTERS: usize = 160;
 /// As the demangler spells them, on 64-bit Linux.
-const ELEMENTS: [(&str, &str); 19] = [
+const ELEMENTS: [(&str, &str); 23] = [
     ("double", "f64"),
     ("float", "f32"),
     ("__half", "f16"),
@@ -14,6 +14,10 @@ const ELEMENTS: [(&str, &str); 19] = [
     ("__nv_bfloat16", "bf16"),
     ("__nv_bfloat162", "bf16"),
     ("c10::BFloat16", "bf16"),
+    ("__nv_fp8_e4m3", "f8e4m3"),
+    ("__nv_fp8_e5m2", "f8e5m2"),
+    ("c10::Float8_e4m3fn", "f8e4m3"),
+    ("c10::Float8_e5m2", "f8e5m2"),
     ("float2", "f32"),
     ("float4", "f32"),
     ("bool", "u8"),
