@@ -20,6 +20,7 @@ struct Array {
 
 // An element's poison is the top of this.
 constexpr u64 POISON = 0xFFF5FFF5FFF5FFF5ull;
+constexpr u64 TOP_BIT_OF_EACH_BYTE = 0x8080808080808080ull;
 
 // The bits of an E4M3, moved into those of a half, give a value that is this many times too small.
 constexpr float E4M3_PER_HALF = 256;
@@ -226,14 +227,13 @@ KERNEL zero_results(Array array, u64 reference, u64 start) {
   }
 }
 
-// Poisons each element whose counterpart at `result` is not `unwritten`. A narrow integer gets the
-// value that is furthest from that result.
+// Poisons each element whose counterpart at `result` is not `unwritten`. Each byte of an integer
+// gets the value that is furthest from that result's, since a kernel may write them one by one.
 KERNEL poison_written(Array array, u64 result, u64 unwritten) {
-  const u64 poison = POISON >> unused_bits(array);
 #pragma unroll 1
   for (u64 index = grid_thread_index(); index < array.count; index += grid_threads()) {
     const u64 bits = load_bits(like(array, result), index);
-    if (bits != unwritten) store_bits(array, index, is_poison(array, poison) ? poison : bits ^ top_bit(array));
+    if (bits != unwritten) store_bits(array, index, array.kind == INTEGER ? bits ^ TOP_BIT_OF_EACH_BYTE : POISON >> unused_bits(array));
   }
 }
 

@@ -114,11 +114,17 @@ fn a_byte_that_is_left_out_shows_whatever_its_right_value() {
     for (output, alpha) in [
         ("u8[1024]", 255),
         ("i8[1024]", 127),
+        ("u16[512]", 255),
+        ("u32[256]", 255),
         ("u8[1024] within 9", 245),
         ("u8[1024] unordered", 255),
     ] {
         let arguments = format!("out {output}; i32 {alpha}");
-        wins(tune(&folder, "pixels", &arguments, "[0, 1]"), 0, &["MODE=1: "]);
+        wins(
+            tune(&folder, "pixels", &arguments, "[0, 1, 2]"),
+            0,
+            &["MODE=1: ", "MODE=2: it wrote past"],
+        );
     }
 }
 

@@ -30,43 +30,23 @@ impl AllBits {
         stage: &Stage,
         jobs: &[Job],
     ) -> Result<Vec<Option<Failure>>> {
-        let numbers = self.widest(timer, stage)?;
-        if numbers.is_empty() {
-            return Ok(vec![None; jobs.len()]);
-        }
-        let note = format!(
-            "; that was with all bits in {}, so if your data is narrower, give its range with `from`, as in `from 0..{SMALL_INTEGERS_END}`",
-            names(&stage.problem, &numbers)
-        );
-        let widened = widened(stage, &numbers);
-        let check = |job| match timer.check(&widened, job) {
-            Ok(failure) => Ok(failure.map(|failure| failure.with_note(&note))),
-            Err(error) if error.is::<FailedDefault>() => Ok(None),
-            Err(error) => Err(error),
-        };
-        jobs.iter().map(check).collect()
-    }
-
-    /// The numbers of the buffers that can have all bits together.
-    fn widest(&mut self, timer: &mut Timer, stage: &Stage) -> Result<Vec<usize>> {
-        let open = self.open_buffers(&stage.problem);
-        if open.len() > 1 && default_takes(timer, stage, &open)? {
-            return Ok(open);
-        }
-        let mut taken = Vec::new();
-        for number in open {
-            if default_takes(timer, stage, &[&taken[..], &[number]].concat())? {
-                taken.push(number);
-                continue;
+        let mut failures = vec![None; jobs.len()];
+        // Each buffer comes alone first, since wild indices may make a kernel skip all its data.
+        for number in self.open_buffers(&stage.problem) {
+            if !check_with(timer, stage, &[number], jobs, &mut failures)? {
+                self.kept_small.insert(number);
+                output::note(&format!(
+                    "the default cannot take all bits in {}, so that is checked from 0 to {} only; `from` gives its range",
+                    names(&stage.problem, &[number]),
+                    SMALL_INTEGERS_END - 1
+                ));
             }
-            self.kept_small.insert(number);
-            output::note(&format!(
-                "the default cannot take all bits in {}, so that is checked from 0 to {} only; `from` gives its range",
-                names(&stage.problem, &[number]),
-                SMALL_INTEGERS_END - 1
-            ));
         }
-        Ok(taken)
+        let together = self.open_buffers(&stage.problem);
+        if together.len() > 1 {
+            check_with(timer, stage, &together, jobs, &mut failures)?;
+        }
+        Ok(failures)
     }
 
     fn open_buffers(&self, problem: &Problem) -> Vec<usize> {
@@ -78,14 +58,30 @@ impl AllBits {
     }
 }
 
-/// Whether it ends, stays within its buffers and repeats its result, with all bits in these buffers.
-fn default_takes(timer: &mut Timer, stage: &Stage, numbers: &[usize]) -> Result<bool> {
+/// Checks the `jobs` that have no failure yet, with all bits in the buffers with these `numbers`.
+/// Gives whether the default ends there, stays within its buffers and repeats its result.
+fn check_with(
+    timer: &mut Timer,
+    stage: &Stage,
+    numbers: &[usize],
+    jobs: &[Job],
+    failures: &mut [Option<Failure>],
+) -> Result<bool> {
     // The usual stage shows how long filling the buffers and a launch may take.
     let start = Instant::now();
     let baseline = timer.stage(stage)?;
     let limit_seconds = start.elapsed().as_secs_f64() + timer.limit_seconds(&baseline);
+    let note = format!(
+        "; that was with all bits in {}, so if your data is narrower, give its range with `from`, as in `from 0..{SMALL_INTEGERS_END}`",
+        names(&stage.problem, numbers)
+    );
     let widened = widened(stage, numbers);
-    let outcome = timer.stage_within(&widened, limit_seconds).map(drop);
+    let outcome = timer.stage_within(&widened, limit_seconds).and_then(|_| {
+        for (job, failure) in jobs.iter().zip(failures).filter(|(_, failure)| failure.is_none()) {
+            *failure = timer.check(&widened, job)?.map(|failure| failure.with_note(&note));
+        }
+        Ok(())
+    });
     match outcome {
         Ok(()) => Ok(true),
         Err(error) if error.is::<FailedDefault>() => {

@@ -1,6 +1,6 @@
 //! What `probe tune` and the worker that has the GPU tell each other.
 
-use super::element::Type;
+use super::element::{Kind, Type};
 use super::npy;
 use crate::cuda::Geometry;
 use crate::tune::bench::Effort;
@@ -221,6 +221,13 @@ impl Problem {
 impl BufferPlan {
     pub fn bytes(&self) -> u64 {
         self.count * u64::from(self.element.bytes)
+    }
+
+    /// Any byte of an integer may equal a fixed poison, so its poison follows its right value. In any
+    /// order, the unwritten elements may lie elsewhere, so there only narrow integers have that.
+    pub fn has_poison_by_element(&self) -> bool {
+        let is_worthwhile = self.element.is_narrow_integer() || !self.leeway.is_unordered;
+        self.role == Role::Out && self.element.kind == Kind::Integer && is_worthwhile
     }
 
     pub fn is_captured(&self) -> bool {

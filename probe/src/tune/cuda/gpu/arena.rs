@@ -73,10 +73,9 @@ impl Layout {
     }
 }
 
-/// A narrow integer has a poison for each element, which follows its right value.
 fn has_initial_copy(plan: &BufferPlan) -> bool {
     match plan.contents {
-        Contents::Poison => plan.role == Role::Out && plan.element.is_narrow_integer(),
+        Contents::Poison => plan.has_poison_by_element(),
         _ => plan.role != Role::In,
     }
 }

@@ -4,6 +4,7 @@ use super::arena::{Arena, Layout, Placement};
 use super::checks::{Allowance, Array, Checks, WORD_BYTES, poison_of};
 use crate::capture::replay::{Moment, Replay};
 use crate::cuda::{Address, Buffer, Context};
+use crate::tune::cuda::element::Kind;
 use crate::tune::cuda::npy;
 use crate::tune::cuda::protocol::{BufferPlan, Contents, Role, SMALL_INTEGERS_END};
 use crate::tune::outcome::{Failure, FailureKind};
@@ -14,15 +15,18 @@ use std::rc::Rc;
 /// The guard before, the guard after, and an input's own elements.
 const CHECKSUMS_OF_BUFFER: usize = 3;
 
-/// The word that fills the guards. Each buffer adds its number, so that a copy from one guard to
-/// another shows.
+/// A NaN in every float type of 16 bits or more, so that a read out of bounds spoils the result. Each
+/// buffer adds its number, so that a copy from one guard to another shows.
+const GUARD_WORD: u32 = 0xFFF1_FF81;
+/// For integers that a kernel writes. That NaN has bytes of 255, which an overrun may well write.
+const GUARD_WORD_OF_INTEGERS: u32 = 0x7AB3_79D1;
+const OTHER_GUARD_WORD: u32 = 0x3C5A_3C12;
+
+/// A result that differs between the two has read a guard.
 #[derive(Clone, Copy)]
-#[repr(u32)]
 pub enum Guard {
-    /// A NaN in every float type of 16 bits or more, so that a read out of bounds spoils the result.
-    NotANumber = 0xFFF1_FF81,
-    /// A result that differs between the two has read a guard.
-    Finite = 0x3C5A_3C12,
+    Usual,
+    Other,
 }
 
 /// Checks take turns with two poisons for narrow integers, since each may be a right value.
@@ -200,11 +204,19 @@ impl GuardedBuffer<'_> {
     }
 
     fn fill_guards(&self, checks: &Checks<'_>, guard: Guard) -> Result<()> {
+        let is_written = self.plan.role != Role::In;
+        let word = match guard {
+            Guard::Usual if is_written && self.plan.element.kind == Kind::Integer => {
+                GUARD_WORD_OF_INTEGERS
+            }
+            Guard::Usual => GUARD_WORD,
+            Guard::Other => OTHER_GUARD_WORD,
+        };
         let Range { start, end } = self.placement.guarded;
         let (first_word, end_word) = (start / WORD_BYTES, end / WORD_BYTES);
         Ok(checks.context.fill_words(
             self.memory.start() + first_word * WORD_BYTES,
-            guard as u32 + self.number,
+            word + self.number,
             (end_word - first_word) as usize,
         )?)
     }

@@ -245,8 +245,8 @@ impl<'c> Checks<'c> {
         unsafe { self.launch(c"zero_results", &parameters) }
     }
 
-    /// Poisons each element of `array` where `result` has other bits than `unwritten`. A narrow
-    /// integer gets the value that is furthest from that result.
+    /// Poisons each element of `array` where `result` has other bits than `unwritten`. An integer
+    /// then differs from that result in every byte.
     pub fn poison_written(
         &self,
         array: Array<'_>,

@@ -4,7 +4,6 @@ use super::buffer::{GuardedBuffer, Poison};
 use super::checks::{Array, Checks, Differences};
 use crate::cuda::Buffer;
 use crate::tune::cuda::element::{Kind, bits_of};
-use crate::tune::cuda::protocol::Role;
 use crate::tune::outcome::{Failure, FailureKind};
 use anyhow::Result;
 
@@ -92,14 +91,14 @@ impl GuardedBuffer<'_> {
 
     /// The bits that show the element `index` as unwritten, if any do.
     fn poison_at(&self, checks: &Checks<'_>, index: u64) -> Result<Option<u64>> {
-        if !self.plan.element.is_narrow_integer() {
-            return Ok(Some(self.bits_of(Poison::Usual)));
-        }
         match self.initial()? {
-            Some(initial) if self.plan.role == Role::Out && !self.plan.leeway.is_unordered => {
+            Some(initial)
+                if self.plan.has_poison_by_element() && !self.plan.leeway.is_unordered =>
+            {
                 element_at(checks, initial, index).map(Some)
             }
-            _ => Ok(None),
+            _ if self.plan.element.is_narrow_integer() => Ok(None),
+            _ => Ok(Some(self.bits_of(Poison::Usual))),
         }
     }
 

@@ -122,27 +122,21 @@ impl<'c> Harness<'c> {
     /// Gives the time of the default's checked launch.
     fn make_references(&mut self, problem: &Problem, default: &Job) -> Result<Duration> {
         // On all bits, an index may lead into a guard. The default then differs from its reference.
-        let guard = if problem.has_all_bits() { Guard::Finite } else { Guard::NotANumber };
+        let guard = if problem.has_all_bits() { Guard::Other } else { Guard::Usual };
         self.staged.fill(&self.checks, guard, None)?;
         let launch_time = self.with_run(default, |run| {
-            let is_narrow_output = |buffer: &GuardedBuffer<'_>| {
-                buffer.plan.role == Role::Out && buffer.plan.element.is_narrow_integer()
-            };
-            let narrow =
-                Vec::from_iter(run.buffers.iter().filter(|buffer| is_narrow_output(buffer)));
-            for output in &narrow {
+            let is_meant = |buffer: &GuardedBuffer<'_>| buffer.plan.has_poison_by_element();
+            for output in run.buffers.iter().filter(|buffer| is_meant(buffer)) {
                 if let Some(initial) = output.initial()? {
                     run.checks.fill_constant(initial, output.bits_of(Poison::Usual))?;
                 }
             }
-            if !narrow.is_empty() {
-                run.poison_what_it_writes(is_narrow_output)?;
-            }
+            run.poison_what_it_writes(is_meant)?;
             timed(|| run.launch_into_poison(0))
         })?;
         self.staged.outputs().try_for_each(|output| output.take_reference(&self.checks))?;
         if problem.has_all_bits() {
-            self.staged.fill(&self.checks, Guard::NotANumber, None)?;
+            self.staged.fill(&self.checks, Guard::Usual, None)?;
         }
         Ok(launch_time)
     }
@@ -151,7 +145,7 @@ impl<'c> Harness<'c> {
     /// each `Out` then gets poison, and keeps it if the default stays right.
     fn replay(&mut self, file: &CaptureFile, problem: &Problem, default: &Job) -> Result<Duration> {
         let replay = open_replay(file, &self.staged.buffers)?;
-        self.staged.fill(&self.checks, Guard::NotANumber, Some(&replay))?;
+        self.staged.fill(&self.checks, Guard::Usual, Some(&replay))?;
         for output in self.staged.outputs_mut() {
             output.set_allowance(&self.checks, problem)?;
         }
@@ -220,7 +214,7 @@ impl<'c> Harness<'c> {
         let (context, first_number) = (self.checks.context, self.staged.buffers.len());
         let mut scratch =
             BufferSet::place(context, &mut self.scratch_arena, &job.scratch, first_number)?;
-        scratch.fill(&self.checks, Guard::NotANumber, None)?;
+        scratch.fill(&self.checks, Guard::Usual, None)?;
         work(&Run {
             checks: &self.checks,
             clock: &self.clock,

@@ -92,6 +92,9 @@ impl Run<'_, '_> {
         is_meant: impl Fn(&GuardedBuffer<'_>) -> bool,
     ) -> Result<()> {
         let outputs = || self.buffers.iter().filter(|buffer| is_meant(buffer));
+        if outputs().next().is_none() {
+            return Ok(());
+        }
         // A narrow integer may be written with the value of one poison, but not of both.
         let is_narrow = outputs().any(|output| output.plan.element.is_narrow_integer());
         for poison in [Poison::Usual].into_iter().chain(is_narrow.then_some(Poison::Flipped)) {
