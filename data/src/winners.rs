@@ -35,6 +35,12 @@ pub struct Branch {
 }
 
 impl Branch {
+    /// Whether it holds at sizes whose values are told by `value_of`.
+    pub fn holds(&self, value_of: impl Fn(&str) -> Option<i64>) -> bool {
+        self.up_to.iter().all(|(size, most)| value_of(size) <= Some(*most))
+            && self.require.as_ref().is_none_or(|condition| condition.holds(&value_of))
+    }
+
     /// Whether it holds at any sizes, as the last of a rule does.
     pub fn always_holds(&self) -> bool {
         self.up_to.is_empty() && self.require.is_none()
@@ -92,11 +98,7 @@ fn made_safe(mut branch: Branch, sizes: &[String], largest: &[i64]) -> Option<Br
 
 /// The winner that `rule` gives for sizes whose values are told by `value_of`.
 pub fn winner_by_rule(rule: &[Branch], value_of: impl Fn(&str) -> Option<i64>) -> usize {
-    let holds = |branch: &&Branch| {
-        branch.up_to.iter().all(|(size, most)| value_of(size) <= Some(*most))
-            && branch.require.as_ref().is_none_or(|condition| condition.holds(&value_of))
-    };
-    rule.iter().find(holds).map_or(0, |branch| branch.winner)
+    rule.iter().find(|branch| branch.holds(&value_of)).map_or(0, |branch| branch.winner)
 }
 
 /// `name` in lower case. A keyword gets as many `_` as set it apart from all `names`.

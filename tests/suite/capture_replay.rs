@@ -27,7 +27,7 @@ fn save(folder: &Folder, name: &str, kernel: &str, steps: &str) {
     capture::capture(&capture::folder(), &arguments).is(0, &[]);
 }
 
-fn project(step: &str) -> Folder {
+pub fn project(step: &str) -> Folder {
     let folder = tune_checks::project("mix.cu", "");
     save(&folder, "mix", "mix", &format!("load_mix {step}"));
     folder

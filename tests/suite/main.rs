@@ -58,6 +58,7 @@ mod tune_proof;
 mod tune_several;
 #[cfg(target_os = "linux")]
 mod tune_sizes;
+mod tune_valid;
 mod tuned;
 #[cfg(target_os = "linux")]
 mod winner_for;

@@ -142,7 +142,10 @@ fn every_winner_meets_require_at_all_sizes_and_limits_hold() {
         "winners = 2\nrequire = [\"T != 256 || n % 7 != 3\"]",
     );
     assert_eq!(tune(&folder, "").is(0, &[]).json()["winners"], json!([{"T": 64}, {"T": 16}]));
-    assert!(calls(&folder).iter().all(|call| !call.starts_with("256")));
+    let breaks = |call: &String| {
+        call.strip_prefix("256 ").is_some_and(|n| n.parse::<u32>().unwrap() % 7 == 3)
+    };
+    assert!(!calls(&folder).iter().any(breaks));
     assert_eq!(tune(&by_size(""), "--evaluations 2").json()["evaluations"], 2);
     // With no time at all, only the sizes of the search are timed.
     assert_eq!(tune(&by_size(""), "--budget 1ms").json()["sizes"].as_array().unwrap().len(), 4);

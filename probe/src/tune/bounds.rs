@@ -46,11 +46,11 @@ impl Bounds {
     }
 
     /// Every value that `expression` can have without an error lies within these.
-    pub fn around(expression: &Expression, parameters: &[Bounds], sizes: &[i64]) -> Self {
+    pub fn around(expression: &Expression, parameters: &[Bounds], sizes: &[Bounds]) -> Self {
         let (operator, sides) = match expression {
             Expression::Number(number) => return Bounds::exactly(*number),
             Expression::Parameter(place) => return parameters[*place],
-            Expression::Size(place) => return Bounds::exactly(sizes[*place]),
+            Expression::Size(place) => return sizes[*place],
             Expression::Binary(operator, sides) => (*operator, sides),
         };
         let a = Self::around(&sides[0], parameters, sizes);

@@ -100,7 +100,7 @@ impl<'a> Evaluator<'a> {
             }
             BuildState::Failed(failure) => Err(failure),
         };
-        let coverage = self.rules.coverage(point)?;
+        let coverage = self.rules.coverage(point);
         self.configurations.push(Configuration { point: point.clone(), coverage, identity });
         self.columns.insert(point.clone(), column);
         Ok(Some(column))
@@ -147,12 +147,10 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Whether `column` meets its conditions in `row`.
-    pub fn is_valid(&self, column: Column, row: Row) -> Result<bool> {
-        let is_linked = self.timings.cell_index(column, row).is_some();
-        if is_linked || self.coverage(column) == Coverage::Full {
-            return Ok(true);
-        }
-        Ok(self.rules.breach(self.point(column), self.timings.workload(row))?.is_none())
+    pub fn is_valid(&self, column: Column, row: Row) -> bool {
+        self.coverage(column) == Coverage::Full
+            || self.timings.cell_index(column, row).is_some()
+            || self.rules.is_valid(self.point(column), self.timings.workload(row))
     }
 
     /// The wall time of the default's trials on the workloads of the search, once that is known.
@@ -167,7 +165,7 @@ impl<'a> Evaluator<'a> {
         let (mut tasks, mut seen) = (VecDeque::new(), BTreeSet::new());
         for &row in rows {
             for &column in columns {
-                if self.failure(column).is_some() || !self.is_valid(column, row)? {
+                if self.failure(column).is_some() || !self.is_valid(column, row) {
                     continue;
                 }
                 let cell_index = self.link(column, row)?;
@@ -293,7 +291,7 @@ impl<'a> Evaluator<'a> {
     /// Links a new column on the workloads of the search, and gives its identity.
     fn link_searched(&mut self, column: Column, point: &Point) -> Result<String> {
         let mut keys = Vec::new();
-        for workload in self.rules.workloads_of(point)? {
+        for workload in self.rules.workloads_of(point) {
             let key = self.bench.identity(point, &workload)?;
             if let Some(row) = self.timings.find_row(&workload) {
                 self.timings.link(column, row, key.clone());

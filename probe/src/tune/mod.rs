@@ -114,7 +114,7 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
         Some(plan) => plan.obstacle(point, workload),
         None => Ok(None),
     };
-    let rules = Rules { space: &space, obstacle: &obstacle };
+    let rules = Rules::new(&space, &profile, &obstacle)?;
     rules.admit_default()?;
     let listing = rules.list(&limits)?;
 
@@ -186,7 +186,8 @@ fn find_winners(
 
     let size = size.map(|size| size - searched.left_out.len());
     searched.left_out.extend(left_out);
-    Ok((selection, Tally { searched, size, elapsed: limits.start.elapsed() }))
+    let has_captures = !rules.space.spec.captures().is_empty();
+    Ok((selection, Tally { searched, size, has_captures, elapsed: limits.start.elapsed() }))
 }
 
 impl<'a> Inputs<'a> {

@@ -15,9 +15,12 @@ const HALTON_BASES: [usize; 10] = [3, 2, 5, 7, 11, 13, 17, 19, 23, 29];
 /// In a narrow range it moves by less, so that this many values stay apart.
 const ROUNDING_FACTOR: f64 = 1.12;
 const LEAST_DISTINCT_VALUES: f64 = 64.0;
-/// One set in this many lies just above a round one, where a tile or a wave is nearly empty.
-const AWKWARD_PARTS: usize = 3;
-/// This many sets, which are not rounded, are tried against `require` beside those that can be timed.
+/// One set in three lies just above a round one, where a tile or a wave is nearly empty. It does so by
+/// these steps, so that each width of a vector load is the widest somewhere.
+const NUDGES: [i64; 12] = [1, 2, 1, 4, 0, 0, 0, 0, 0, 0, 0, 0];
+/// Its multiples choose among those. Any period would keep step with a Halton sequence.
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+/// This many sets, which are not rounded, are in the large sample beside those of the spread.
 const SAMPLED_SETS: usize = 512;
 /// A border is not narrowed further once its sides differ by less than this factor.
 const NARROW_FACTOR: f64 = 1.04;
@@ -75,7 +78,7 @@ impl<'s> Domain<'s> {
     pub fn spread(&self, count: usize) -> Vec<Sizes> {
         let nudge = |index: usize| match index {
             NEARLY_FULL_INDEX => -1,
-            _ => i64::from(index.is_multiple_of(AWKWARD_PARTS)),
+            _ => NUDGES[((index as f64 * GOLDEN_RATIO).fract() * NUDGES.len() as f64) as usize],
         };
         let inner = (1..=SAMPLED_SETS)
             .map(|index| self.at(|axis, order| axis.round(halton(index, order), nudge(index))));
@@ -86,7 +89,7 @@ impl<'s> Domain<'s> {
         distinct(all).into_iter().take(count).collect()
     }
 
-    /// A large sample, on which a configuration must meet `require`.
+    /// A large sample, which is too large to time.
     pub fn sample(&self) -> Vec<Sizes> {
         if self.first_range().is_none() {
             return self.searched();

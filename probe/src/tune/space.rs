@@ -2,7 +2,7 @@
 
 use super::bounds::Bounds;
 use super::expression::{self, Bindings, Division, Expression, Meaning, Names};
-use super::sizes::{Domain, Sizes};
+use super::sizes::Domain;
 use super::strategy::{Axis, Point};
 use super::workload::Workload;
 use crate::units;
@@ -30,8 +30,6 @@ pub struct Space<'s> {
     pub size_names: Vec<String>,
     /// The places of the parameters that can tell two configurations apart at sizes that are not timed.
     meeting_sizes: Vec<usize>,
-    /// Where `require` must hold.
-    required_sets: Vec<Sizes>,
     names: Names,
     require: Vec<Formula>,
 }
@@ -75,7 +73,6 @@ impl<'s> Space<'s> {
         let domain = Domain::new(spec);
         let mut workloads: Vec<Workload> =
             domain.searched().into_iter().map(Workload::from).collect();
-        let mut required_sets = domain.sample();
         if !captured.values.is_empty() {
             let own = workloads.swap_remove(0).sizes;
             let of_capture = |(index, numbers): (usize, &Vec<i64>)| Workload {
@@ -83,7 +80,6 @@ impl<'s> Space<'s> {
                 capture: Some(index),
             };
             workloads = captured.values.iter().enumerate().map(of_capture).collect();
-            required_sets = workloads.iter().map(|one| one.sizes.clone()).collect();
         }
         let mut space = Self {
             spec,
@@ -91,7 +87,6 @@ impl<'s> Space<'s> {
             workloads,
             size_names,
             meeting_sizes: Vec::new(),
-            required_sets,
             names,
             require: Vec::new(),
         };
@@ -170,23 +165,38 @@ impl<'s> Space<'s> {
         vec![0; self.spec.space.len()]
     }
 
-    pub fn required_sizes(&self) -> &[Sizes] {
-        let reads_sizes = self.require.iter().any(|rule| rule.expression.reads_sizes());
-        if reads_sizes { &self.required_sets } else { &self.required_sets[..1] }
-    }
-
     /// The first rule that `point` breaks at `sizes`.
     pub fn broken_rule(&self, point: &Point, sizes: &[i64]) -> Result<Option<&Line>> {
+        let parameters = self.integers(point);
         for rule in &self.require {
-            if self.evaluate(rule, point, sizes, Division::Truncates)? == 0 {
+            // Only what does not hold is evaluated again, for the words of its error.
+            if !rule.expression.holds(Bindings { parameters: &parameters, sizes })
+                && self.evaluate(rule, point, sizes, Division::Truncates)? == 0
+            {
                 return Ok(Some(&rule.line));
             }
         }
         Ok(None)
     }
 
-    /// Every configuration that `require` may allow, unless there are too many.
-    pub fn list(&self) -> Result<Option<Vec<Point>>> {
+    /// Every configuration that `require` may allow at some size, unless there are too many.
+    pub fn list(&self) -> Option<Vec<Point>> {
+        let values =
+            |place: usize| Vec::from_iter(self.workloads.iter().map(|one| one.sizes[place]));
+        // The workloads of the search have both ends of each range.
+        self.list_within(&[(0..self.size_names.len())
+            .map(|place| Bounds::of(&values(place)))
+            .collect()])
+    }
+
+    /// The same of those that it may allow on every workload of the search, which can be far fewer.
+    pub fn list_for_all_sizes(&self) -> Option<Vec<Point>> {
+        let exactly = |one: &Workload| one.sizes.iter().copied().map(Bounds::exactly).collect();
+        self.list_within(&Vec::from_iter(self.workloads.iter().map(exactly)))
+    }
+
+    /// It leaves out what breaks a rule at all the sizes within one of `size_bounds`.
+    fn list_within(&self, size_bounds: &[Vec<Bounds>]) -> Option<Vec<Point>> {
         let last = self.spec.space.len() - 1;
         let numbers: Vec<Vec<i64>> = (self.spec.space.iter())
             .map(|parameter| {
@@ -203,15 +213,13 @@ impl<'s> Space<'s> {
         let (mut point, mut place, mut listed) = (self.default_point(), 0, Vec::new());
         let (mut parameters, mut steps) = (whole.clone(), 0);
         while steps < MOST_STEPS || count <= MOST_WALKED {
-            steps += 1 + rules_by_place[place].len() * self.workloads.len();
+            steps += 1 + rules_by_place[place].len() * size_bounds.len();
             // A rule cuts off every configuration that starts like this, if no later value can meet it.
             // One that cannot be evaluated may be guarded by an earlier rule, which the end shows.
             parameters[place] = Bounds::exactly(numbers[place][point[place]]);
             parameters[place + 1..].copy_from_slice(&whole[place + 1..]);
             let is_broken = |rule: &&Expression| {
-                self.workloads
-                    .iter()
-                    .any(|one| Bounds::around(rule, &parameters, &one.sizes).is_false())
+                size_bounds.iter().any(|sizes| Bounds::around(rule, &parameters, sizes).is_false())
             };
             let is_cut = rules_by_place[place].iter().any(is_broken);
             if !is_cut && place < last {
@@ -226,10 +234,10 @@ impl<'s> Space<'s> {
             }
             match self.advance(&mut point, place) {
                 Some(changed) => place = changed,
-                None => return Ok(Some(listed)),
+                None => return Some(listed),
             }
         }
-        Ok(None)
+        None
     }
 
     /// Takes the next value at `place`, carrying over to the left. Gives the place that changed.

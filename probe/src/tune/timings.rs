@@ -135,13 +135,6 @@ impl Timings {
         Ok(())
     }
 
-    /// For a first timing that was cold, which tells nothing of the noise. The cell has a repeat.
-    pub fn discard_first(&mut self, column: Column, row: Row) {
-        if let Some(index) = self.cell_index(column, row) {
-            self.cells[index].first = None;
-        }
-    }
-
     /// The median of the repeats, or else the first.
     pub fn measurement(&self, column: Column, row: Row) -> Option<&Measurement> {
         let cell = self.cell(column, row)?;
@@ -176,9 +169,11 @@ impl Timings {
     pub fn noise(&self) -> f64 {
         let mut distances = Vec::new();
         for cell in self.repeated.iter().map(|&index| &self.cells[index]) {
+            let mut all: Vec<f64> = cell.repeats.iter().map(|one| one.micros).collect();
             let first =
-                cell.first.iter().map(|first| first.measurement.micros * self.drift(first.run));
-            let all: Vec<f64> = first.chain(cell.repeats.iter().map(|one| one.micros)).collect();
+                cell.first.as_ref().map(|first| first.measurement.micros * self.drift(first.run));
+            // A cold or a lucky first timing tells nothing of the repeats.
+            all.extend(first.filter(|&first| !is_outlier(first, all[all.len() / 2])));
             for (index, one) in all.iter().enumerate() {
                 distances.extend(all[..index].iter().map(|other| (one / other).ln().abs()));
             }

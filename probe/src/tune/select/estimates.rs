@@ -4,7 +4,6 @@
 use crate::tune::evaluator::Evaluator;
 use crate::tune::rules::Coverage;
 use crate::tune::timings::{Column, DEFAULT, Row};
-use anyhow::Result;
 
 /// By size, a loss grows with this power of how much slower a configuration is than the best, so that
 /// one bad size weighs more than many that are slightly slow.
@@ -21,8 +20,8 @@ pub struct Estimates<'e, 'a> {
     /// For each row, the best time of a configuration that is valid everywhere. That of any
     /// configuration would jump between neighbouring sizes.
     baseline_micros: Vec<f64>,
-    /// The rows that estimates are taken from.
-    known: &'e [Row],
+    /// The rows that estimates are taken from. They cover the sizes evenly.
+    pub known: &'e [Row],
 }
 
 impl<'e, 'a> Estimates<'e, 'a> {
@@ -62,17 +61,12 @@ impl<'e, 'a> Estimates<'e, 'a> {
 
     /// For each of `rows`, what it costs to serve it with each of `columns`, which is infinite where
     /// that is not valid. The default counts as faster by the share `default_margin`.
-    pub fn losses(
-        &self,
-        rows: &[Row],
-        columns: &[Column],
-        default_margin: f64,
-    ) -> Result<Vec<Vec<f64>>> {
+    pub fn losses(&self, rows: &[Row], columns: &[Column], default_margin: f64) -> Vec<Vec<f64>> {
         let default = self.evaluator.identity(DEFAULT);
         let in_row = |&row: &Row| {
             let mut slowness = self.slowness(row, columns);
             for (slowness, &column) in slowness.iter_mut().zip(columns) {
-                if !self.evaluator.is_valid(column, row)? {
+                if !self.evaluator.is_valid(column, row) {
                     *slowness = f64::INFINITY;
                 }
             }
@@ -81,7 +75,7 @@ impl<'e, 'a> Estimates<'e, 'a> {
                 let is_default = self.evaluator.identity(column) == default;
                 self.loss(slowness - best - if is_default { default_margin } else { 0.0 })
             };
-            Ok(slowness.into_iter().zip(columns).map(loss).collect())
+            slowness.into_iter().zip(columns).map(loss).collect()
         };
         rows.iter().map(in_row).collect()
     }

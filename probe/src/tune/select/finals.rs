@@ -35,7 +35,6 @@ impl Selector<'_, '_> {
             if micros.map(|micros| micros * OUTLIER_FACTOR) >= first_micros {
                 break;
             }
-            rows.into_iter().for_each(|row| self.evaluator.timings.discard_first(column, row));
         }
         Ok(())
     }
@@ -63,7 +62,7 @@ impl Selector<'_, '_> {
     /// Gives each winner a second timing, with every check, wherever it serves.
     pub(super) fn repeat_where_they_serve(&mut self, rule: &Rule) -> Result<()> {
         for &winner in &rule.winners {
-            let mut rows = rule.rows_of(self.evaluator, winner, &self.evaluator.timings.rows())?;
+            let mut rows = rule.rows_of(self.evaluator, winner, &self.evaluator.timings.rows());
             rows.retain(|&row| self.evaluator.timings.repeat_count(winner, row) == 0);
             let micros = |own: &Self| -> Vec<f64> {
                 rows.iter().filter_map(|&row| own.evaluator.timings.micros(winner, row)).collect()
@@ -83,7 +82,7 @@ impl Selector<'_, '_> {
         let mut finalists = rule.winners.clone();
         let most = self.evaluator.bench.finals().contenders / rule.winners.len();
         for &winner in &rule.winners {
-            let rows = rule.rows_of(self.evaluator, winner, &self.surveyed)?;
+            let rows = rule.rows_of(self.evaluator, winner, &self.surveyed);
             if !rows.is_empty() && most > 1 {
                 finalists.extend(self.contenders(&rows, most)?);
             }
@@ -117,6 +116,24 @@ impl Selector<'_, '_> {
             order.rotate_left(1);
         }
         Ok(())
+    }
+
+    /// Of those that may not win for what they ask of a capture, the fastest if it beats `winner`.
+    pub(super) fn faster_but_stricter(&mut self, winner: Column) -> Result<Option<Column>> {
+        let (mut barred, rows) = (self.candidates.clone(), self.surveyed.clone());
+        barred.retain(|&column| !self.may_win(column));
+        loop {
+            let winner_micros =
+                self.evaluator.timings.mean_micros(winner, &rows).unwrap_or_default();
+            let to_beat = winner_micros / (1.0 + self.margin(winner));
+            let best =
+                self.ranking(&barred, &rows).into_iter().find(|&(_, micros)| micros < to_beat);
+            let Some((best, _)) = best else { return Ok(None) };
+            if self.evaluator.timings.repeat_count(best, rows[0]) >= LEAST_ROUNDS {
+                return Ok(Some(best));
+            }
+            self.evaluator.repeat(&[best], &rows)?;
+        }
     }
 
     /// Up to `most` that are near the best in `rows`, each of which has been timed twice.
@@ -172,8 +189,7 @@ impl Selector<'_, '_> {
     }
 
     fn may_win(&self, column: Column) -> bool {
-        self.evaluator.space.spec.winners.is_some()
-            || self.evaluator.coverage(column) == Coverage::Full
+        self.evaluator.rules.competes_by_size() || self.evaluator.coverage(column) == Coverage::Full
     }
 
     fn timed_rows(&self, column: Column, rows: &[Row]) -> Vec<Row> {

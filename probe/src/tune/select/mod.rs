@@ -49,6 +49,8 @@ pub struct Selection {
     pub rule: Rule,
     /// The best one for all sizes.
     pub best_alone: Column,
+    /// One that is faster than the winner, but asks more of the captured arguments than it may.
+    pub stricter: Option<Column>,
     /// The rows that cover the sizes evenly, over which gains are taken.
     pub surveyed: Vec<Row>,
 }
@@ -81,7 +83,8 @@ pub fn select(
     let best_alone = selector.choose_subset(&selector.candidates.clone(), 1)?[0];
     let rule = selector.confirmed_rule(incumbent)?;
     let best_alone = if selector.is_right(best_alone) { best_alone } else { rule.winners[0] };
-    Ok(Selection { rule, best_alone, surveyed: selector.surveyed })
+    let stricter = selector.faster_but_stricter(rule.winners[0])?;
+    Ok(Selection { rule, best_alone, stricter, surveyed: selector.surveyed })
 }
 
 impl<'s, 'a> Selector<'s, 'a> {
@@ -101,6 +104,8 @@ impl<'s, 'a> Selector<'s, 'a> {
         candidates.splice(..0, standing.iter().copied());
         let mut identities = BTreeSet::new();
         candidates.retain(|&column| identities.insert(evaluator.identity(column)));
+        // A rule cannot hold conditions of any length.
+        candidates.retain(|&column| evaluator.rules.condition(evaluator.point(column)).is_ok());
         candidates.sort_by_key(|&column| evaluator.point(column));
         let surveyed = evaluator.searched.clone();
         Self {
@@ -132,9 +137,7 @@ impl<'s, 'a> Selector<'s, 'a> {
             if self.evaluator.failure_count() > failures {
                 continue;
             }
-            let rule = self.propose(&finalists)?;
-            let rule = self.new_or_old(rule, incumbent)?;
-            self.repeat_where_they_serve(&rule)?;
+            let rule = self.rule_of_finalists(&finalists, incumbent)?;
             self.check_further_sizes(&rule)?;
             if self.evaluator.failure_count() == failures {
                 return Ok(rule);
@@ -142,11 +145,28 @@ impl<'s, 'a> Selector<'s, 'a> {
         }
     }
 
+    /// Each finalist may still show an outlier, in a row that the finals left out.
+    fn rule_of_finalists(
+        &mut self,
+        finalists: &[Column],
+        incumbent: Option<&Incumbent>,
+    ) -> Result<Rule> {
+        let mut outlier_rounds = 0;
+        loop {
+            let new = self.propose(finalists)?;
+            let rule = self.new_or_old(new, incumbent);
+            self.repeat_where_they_serve(&rule)?;
+            if !std::mem::take(&mut self.has_met_outlier) || outlier_rounds == finalists.len() {
+                return Ok(rule);
+            }
+            outlier_rounds += 1;
+        }
+    }
+
     /// The best rule by the table, with winners from `among` that are timed in every row.
     fn propose(&mut self, among: &[Column]) -> Result<Rule> {
         loop {
-            let subset =
-                self.choose_subset(among, self.evaluator.space.spec.winners.unwrap_or(1))?;
+            let subset = self.choose_subset(among, self.evaluator.rules.most_winners())?;
             if self.tell_apart(&subset, among)? {
                 continue;
             }
@@ -162,20 +182,14 @@ impl<'s, 'a> Selector<'s, 'a> {
         loop {
             let is_last =
                 choices >= MOST_CHOICES || choices > 0 && self.limits.is_past(PROPOSAL_SHARE);
-            let mut columns = Vec::new();
-            for column in self.right_of(among) {
-                if !is_last || self.is_timed(column, &self.surveyed)? {
-                    columns.push(column);
-                }
-            }
-            let losses = self.estimates().losses(&self.surveyed, &columns, self.margin(DEFAULT))?;
+            let mut columns = self.right_of(among);
+            columns.retain(|&column| !is_last || self.is_timed(column, &self.surveyed));
+            let losses = self.estimates().losses(&self.surveyed, &columns, self.margin(DEFAULT));
             let covers = |column: &Column| self.evaluator.coverage(*column) == Coverage::Full;
             let covering: Vec<bool> = columns.iter().map(covers).collect();
             let chosen = subset::choose(&losses, &covering, most);
             let subset: Vec<Column> = chosen.into_iter().map(|index| columns[index]).collect();
-            let is_timed =
-                |so_far, &column| anyhow::Ok(so_far && self.is_timed(column, &self.surveyed)?);
-            if subset.iter().try_fold(true, is_timed)? {
+            if subset.iter().all(|&column| self.is_timed(column, &self.surveyed)) {
                 return Ok(subset);
             }
             self.evaluator.fill(&subset, &self.surveyed)?;
@@ -183,20 +197,20 @@ impl<'s, 'a> Selector<'s, 'a> {
         }
     }
 
-    fn new_or_old(&self, new: Rule, incumbent: Option<&Incumbent>) -> Result<Rule> {
-        let Some(Incumbent { choice, is_current }) = incumbent else { return Ok(new) };
-        let Some(old) = Rule::of_choice(self.evaluator, choice) else { return Ok(new) };
+    fn new_or_old(&self, new: Rule, incumbent: Option<&Incumbent>) -> Rule {
+        let Some(Incumbent { choice, is_current }) = incumbent else { return new };
+        let Some(old) = Rule::of_choice(self.evaluator, choice) else { return new };
         let margin = if *is_current {
             LEAST_GAIN + DECISIVE_ERRORS * self.standard_error(old.winners[0])
         } else if self.evaluator.space.spec.winners.is_none() {
             self.margin(old.winners[0])
         } else {
             // After an edit, an old rule may not be what the spec asks for.
-            return Ok(new);
+            return new;
         };
         let estimates = self.estimates();
         let loss = |rule: &Rule| rule.mean_loss(&estimates, &self.surveyed);
-        Ok(if loss(&old)? - loss(&new)? > margin { new } else { old })
+        if loss(&old) - loss(&new) > margin { new } else { old }
     }
 
     /// The share by which another must be faster than `column` to be worth a change.
@@ -213,14 +227,9 @@ impl<'s, 'a> Selector<'s, 'a> {
     }
 
     /// Whether it is timed in each of `rows` where it is valid.
-    fn is_timed(&self, column: Column, rows: &[Row]) -> Result<bool> {
-        for &row in rows {
-            let has_time = self.evaluator.timings.micros(column, row).is_some();
-            if !has_time && self.evaluator.is_valid(column, row)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+    fn is_timed(&self, column: Column, rows: &[Row]) -> bool {
+        let has_time = |row: Row| self.evaluator.timings.micros(column, row).is_some();
+        rows.iter().all(|&row| has_time(row) || !self.evaluator.is_valid(column, row))
     }
 
     /// Those that have not failed, with the default first.

@@ -8,8 +8,8 @@ use crate::tune::evaluator::Evaluator;
 use crate::tune::rules::Coverage;
 use crate::tune::timings::{Column, Row};
 use anyhow::Result;
-use gpu_consts_data::Branch;
 use gpu_consts_data::spec::Choice;
+use gpu_consts_data::{Branch, winner_by_rule};
 use std::collections::BTreeSet;
 
 /// The last of a cascade also serves sizes between the timed ones, so its own loss breaks a tie.
@@ -18,9 +18,7 @@ const FALLBACK_WEIGHT: f64 = 1e-3;
 pub struct Rule {
     /// The first is the best one alone.
     pub winners: Vec<Column>,
-    /// It is tried first. A line of it holds only where its winner is valid.
-    pub conditional: Vec<Branch>,
-    /// It names only winners that are valid wherever the default is.
+    /// A winner that is valid at only some sizes has its conditions in each of its lines.
     pub branches: Vec<Branch>,
 }
 
@@ -39,7 +37,7 @@ impl Rule {
         let (rows, noise) = (evaluator.timings.rows(), evaluator.timings.noise());
         let mut subset = subset.to_vec();
         loop {
-            let losses = estimates.losses(&rows, &subset, default_margin)?;
+            let losses = estimates.losses(&rows, &subset, default_margin);
             let cascades = cascades(estimates, &rows, &subset);
             let sample = |(&row, losses): (&Row, &Vec<f64>)| Sample {
                 sizes: &evaluator.timings.workload(row).sizes,
@@ -48,7 +46,7 @@ impl Rule {
             let samples: Vec<Sample<'_>> = rows.iter().zip(&losses).map(sample).collect();
             let tree = Tree::fit(&samples, evaluator.space.domain.axes(), noise);
             let rule = Self::of_tree(estimates, &tree, &cascades, &subset)?;
-            match rule.needless_winner(estimates, LEAST_GAIN.max(NOISE_FACTOR * noise))? {
+            match rule.needless_winner(estimates, LEAST_GAIN.max(NOISE_FACTOR * noise)) {
                 Some(needless) => {
                     subset = rule.winners.into_iter().filter(|&own| own != needless).collect()
                 }
@@ -57,72 +55,49 @@ impl Rule {
         }
     }
 
-    /// `None` if one of its winners has failed, or may not serve where the rule has it.
+    /// `None` if one of its winners has failed, or if the rule does not test what they need today.
     pub(super) fn of_choice(evaluator: &Evaluator<'_>, choice: &Choice) -> Option<Self> {
         let column =
             |point| evaluator.column_of(point).filter(|&own| evaluator.failure(own).is_none());
         let winners: Vec<Column> = choice.places.iter().map(column).collect::<Option<_>>()?;
-        let mut unconditional = choice.rule.iter().map(|branch| branch.winner).chain([0]);
-        unconditional.all(|index| evaluator.coverage(winners[index]) == Coverage::Full).then(|| {
-            Self {
-                conditional: Vec::new(),
-                branches: choice.rule.clone(),
-                winners: winners.clone(),
-            }
-        })
+        let is_guarded = |line: &Branch| {
+            evaluator
+                .rules
+                .condition(&choice.places[line.winner])
+                .is_ok_and(|own| own == line.require)
+        };
+        let is_sound =
+            evaluator.coverage(winners[0]) == Coverage::Full && choice.rule.iter().all(is_guarded);
+        is_sound.then(|| Self { winners, branches: choice.rule.clone() })
     }
 
     /// The index of the winner in `row`.
-    pub fn index_in(&self, evaluator: &Evaluator<'_>, row: Row) -> Result<usize> {
-        for branch in self.conditional.iter().chain(&self.branches) {
-            if is_within(evaluator, branch, row)
-                && evaluator.is_valid(self.winners[branch.winner], row)?
-            {
-                return Ok(branch.winner);
-            }
-        }
-        Ok(0)
+    pub fn index_in(&self, evaluator: &Evaluator<'_>, row: Row) -> usize {
+        winner_by_rule(&self.branches, |name| size_in(evaluator, row, name))
     }
 
-    pub fn winner_in(&self, evaluator: &Evaluator<'_>, row: Row) -> Result<Column> {
-        Ok(self.winners[self.index_in(evaluator, row)?])
+    pub fn winner_in(&self, evaluator: &Evaluator<'_>, row: Row) -> Column {
+        self.winners[self.index_in(evaluator, row)]
     }
 
     /// Those of `rows` that `winner` serves.
-    pub fn rows_of(
-        &self,
-        evaluator: &Evaluator<'_>,
-        winner: Column,
-        rows: &[Row],
-    ) -> Result<Vec<Row>> {
-        let mut own = Vec::new();
-        for &row in rows {
-            if self.winner_in(evaluator, row)? == winner {
-                own.push(row);
-            }
-        }
-        Ok(own)
+    pub fn rows_of(&self, evaluator: &Evaluator<'_>, winner: Column, rows: &[Row]) -> Vec<Row> {
+        rows.iter().copied().filter(|&row| self.winner_in(evaluator, row) == winner).collect()
     }
 
-    pub(super) fn mean_loss(&self, estimates: &Estimates<'_, '_>, rows: &[Row]) -> Result<f64> {
-        let loss = |&row: &Row| {
-            let winner = self.winner_in(estimates.evaluator, row)?;
-            Ok(estimates.loss(estimates.slowness(row, &[winner])[0]))
-        };
-        Ok(mean(rows.iter().map(loss).collect::<Result<Vec<_>>>()?))
+    pub(super) fn mean_loss(&self, estimates: &Estimates<'_, '_>, rows: &[Row]) -> f64 {
+        let slowness =
+            |&row: &Row| estimates.slowness(row, &[self.winner_in(estimates.evaluator, row)])[0];
+        mean(rows.iter().map(slowness).map(|slowness| estimates.loss(slowness)))
     }
 
     /// The winner that gains least over the others, if that is not worth a further kernel. In a row,
     /// only what exceeds `least_gain` counts.
-    fn needless_winner(
-        &self,
-        estimates: &Estimates<'_, '_>,
-        least_gain: f64,
-    ) -> Result<Option<Column>> {
+    fn needless_winner(&self, estimates: &Estimates<'_, '_>, least_gain: f64) -> Option<Column> {
         let evaluator = estimates.evaluator;
         let mut gains = vec![0.0; self.winners.len()];
         for row in evaluator.timings.rows() {
-            let index = self.index_in(evaluator, row)?;
+            let index = self.index_in(evaluator, row);
             let micros = |index: usize| evaluator.timings.micros(self.winners[index], row);
             let others = (0..gains.len()).filter(|&other| other != index).filter_map(micros);
             let runner_up = others.fold(f64::INFINITY, f64::min);
@@ -134,7 +109,7 @@ impl Rule {
             gain < LEAF_PRICE && self.winners.iter().any(|&other| other != column && covers(other))
         };
         let weakest = self.winners.iter().copied().zip(gains).filter(can_go);
-        Ok(weakest.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(column, _)| column))
+        weakest.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(column, _)| column)
     }
 
     fn of_tree(
@@ -145,8 +120,7 @@ impl Rule {
     ) -> Result<Self> {
         let evaluator = estimates.evaluator;
         let space = evaluator.space;
-        let mut rule =
-            Self { winners: subset.to_vec(), conditional: Vec::new(), branches: Vec::new() };
+        let mut branches = Vec::new();
         for (mut borders, option) in tree.leaves() {
             borders.sort_by_key(|border| border.place);
             let bound = |&Border { place, ref below, above }: &Border| {
@@ -156,56 +130,47 @@ impl Rule {
                 )
             };
             let up_to: Vec<(String, i64)> = borders.into_iter().map(bound).collect();
-            let lines = cascades[option].iter().map(|&winner| Branch {
-                up_to: up_to.clone(),
-                require: None,
-                winner,
-            });
-            rule.conditional.extend(lines);
-            rule.branches.extend(rule.conditional.last().cloned());
+            for &winner in &cascades[option] {
+                let require = evaluator.rules.condition(evaluator.point(subset[winner]))?;
+                branches.push(Branch { up_to: up_to.clone(), require, winner });
+            }
         }
-        rule.drop_unused_lines(evaluator)?;
+        let mut rule = Self { winners: subset.to_vec(), branches };
+        rule.drop_unused_conditions(evaluator);
         rule.branches = merged(&rule.branches);
         rule.order_winners(estimates);
         Ok(rule)
     }
 
-    /// Of the conditional rule, the lines that serve no row, and those at its end that the plain rule repeats.
-    fn drop_unused_lines(&mut self, evaluator: &Evaluator<'_>) -> Result<()> {
-        let covers =
-            |line: &Branch| evaluator.coverage(self.winners[line.winner]) == Coverage::Full;
-        let mut is_kept: Vec<bool> = self.conditional.iter().map(covers).collect();
-        for row in evaluator.timings.rows() {
-            for (index, line) in self.conditional.iter().enumerate() {
-                if is_within(evaluator, line, row)
-                    && evaluator.is_valid(self.winners[line.winner], row)?
-                {
-                    is_kept[index] = true;
-                    break;
-                }
-            }
-        }
-        let kept = self.conditional.iter().zip(is_kept).filter(|(_, is_kept)| *is_kept);
-        let mut lines: Vec<Branch> = kept.map(|(line, _)| line.clone()).collect();
-        while lines.pop_if(|line| covers(line)).is_some() {}
-        self.conditional = merged(&lines);
-        Ok(())
+    /// Drops each line with conditions that decides no row.
+    fn drop_unused_conditions(&mut self, evaluator: &Evaluator<'_>) {
+        let deciding = |row: Row| {
+            self.branches.iter().position(|line| line.holds(|name| size_in(evaluator, row, name)))
+        };
+        let used: BTreeSet<usize> =
+            evaluator.timings.rows().into_iter().filter_map(deciding).collect();
+        let lines = std::mem::take(&mut self.branches).into_iter().enumerate();
+        let kept = lines.filter(|(index, line)| line.require.is_none() || used.contains(index));
+        self.branches = kept.map(|(_, line)| line).collect();
     }
 
-    /// Keeps those that a line names, with the best one alone first and the conditional ones last.
+    /// Keeps those that a line names, with the best one alone first and the others in their lines' order.
     fn order_winners(&mut self, estimates: &Estimates<'_, '_>) {
         let evaluator = estimates.evaluator;
         let mut totals = vec![0.0; self.winners.len()];
-        for row in evaluator.timings.rows() {
+        for &row in estimates.known {
             let slowness = estimates.slowness(row, &self.winners);
             totals.iter_mut().zip(slowness).for_each(|(total, slowness)| *total += slowness);
         }
-        let named: BTreeSet<usize> =
-            self.conditional.iter().chain(&self.branches).map(|line| line.winner).collect();
-        let mut order = Vec::from_iter(named);
-        order.sort_by(|&a, &b| totals[a].total_cmp(&totals[b]));
-        order.sort_by_key(|&index| evaluator.coverage(self.winners[index]) != Coverage::Full);
-        for line in self.conditional.iter_mut().chain(&mut self.branches) {
+        let plain =
+            self.branches.iter().filter(|line| line.require.is_none()).map(|line| line.winner);
+        let mut order = Vec::from_iter(plain.min_by(|&a, &b| totals[a].total_cmp(&totals[b])));
+        for line in &self.branches {
+            if !order.contains(&line.winner) {
+                order.push(line.winner);
+            }
+        }
+        for line in &mut self.branches {
             line.winner = order.iter().position(|&index| index == line.winner).unwrap_or_default();
         }
         self.winners = order.into_iter().map(|index| self.winners[index]).collect();
@@ -237,12 +202,9 @@ fn loss_of(cascade: &Cascade, losses: &[f64]) -> f64 {
     served.unwrap_or(fallback) + FALLBACK_WEIGHT * fallback
 }
 
-fn is_within(evaluator: &Evaluator<'_>, branch: &Branch, row: Row) -> bool {
-    let sizes = evaluator.space.spec.sizes.iter().zip(&evaluator.timings.workload(row).sizes);
-    branch
-        .up_to
-        .iter()
-        .all(|(name, most)| sizes.clone().any(|(size, value)| size.name == *name && value <= most))
+fn size_in(evaluator: &Evaluator<'_>, row: Row, name: &str) -> Option<i64> {
+    let place = evaluator.space.size_names.iter().position(|own| own == name)?;
+    Some(evaluator.timings.workload(row).sizes[place])
 }
 
 /// Without each line that the next one covers with the same winner.

@@ -47,8 +47,25 @@ impl Selector<'_, '_> {
                 * (searched as f64 / (self.surveyed.len() + 1) as f64).powf(SHORTLIST_DECAY);
             let count = LEAST_SHORTLIST.max((share * self.candidates.len() as f64) as usize);
             let row = self.evaluator.row_of(sizes.into())?;
-            let shortlist = self.shortlist(row, count)?;
+            let shortlist = self.shortlist(row, count);
             self.add_to_survey(row, &shortlist)?;
+        }
+        self.survey_the_untimed()
+    }
+
+    /// Gives a row to each that is valid in none so far, such as a kernel for one exact size.
+    fn survey_the_untimed(&mut self) -> Result<()> {
+        for column in self.right_of(&self.candidates) {
+            let is_timed = |&row: &Row| self.evaluator.timings.micros(column, row).is_some();
+            if self.limits.is_past(SURVEY_SHARE) || self.surveyed.iter().any(is_timed) {
+                continue;
+            }
+            for workload in self.evaluator.rules.workloads_of(self.evaluator.point(column)) {
+                let row = self.evaluator.row_of(workload)?;
+                let mut columns = self.shortlist(row, LEAST_SHORTLIST);
+                columns.push(column);
+                self.add_to_survey(row, &columns)?;
+            }
         }
         Ok(())
     }
@@ -127,7 +144,7 @@ impl Selector<'_, '_> {
         output::note("checking the winners at further sizes");
         let mut sets = space.domain.random(self.limits.seed);
         for &winner in rule.winners.iter().filter(|&&winner| winner != DEFAULT) {
-            let anchor = self.anchor_of(winner, rule)?;
+            let anchor = self.anchor_of(winner, rule);
             sets.extend(space.domain.remainders(&anchor));
             sets.extend(
                 space.domain.around(&space.integers(self.evaluator.point(winner)), &anchor),
@@ -143,27 +160,23 @@ impl Selector<'_, '_> {
     }
 
     /// Sizes at which `winner` is valid: the middle of the ranges, or else the middle of those it serves.
-    fn anchor_of(&self, winner: Column, rule: &Rule) -> Result<Sizes> {
+    fn anchor_of(&self, winner: Column, rule: &Rule) -> Sizes {
         let Self { evaluator, .. } = self;
         let middle = Workload::from(evaluator.space.domain.middle());
-        if evaluator.rules.breach(evaluator.point(winner), &middle)?.is_none() {
-            return Ok(middle.sizes);
+        if evaluator.rules.is_valid(evaluator.point(winner), &middle) {
+            return middle.sizes;
         }
-        let rows = rule.rows_of(evaluator, winner, &evaluator.timings.rows())?;
+        let rows = rule.rows_of(evaluator, winner, &evaluator.timings.rows());
         let mut served: Vec<&Workload> =
             rows.iter().map(|&row| evaluator.timings.workload(row)).collect();
         served.sort();
-        Ok(served.get(served.len() / 2).copied().unwrap_or(&middle).sizes.clone())
+        served.get(served.len() / 2).copied().unwrap_or(&middle).sizes.clone()
     }
 
     /// The `count` most promising of those that are valid in `row`.
-    fn shortlist(&self, row: Row, count: usize) -> Result<Vec<Column>> {
-        let mut columns = Vec::new();
-        for column in self.right_of(&self.candidates) {
-            if self.evaluator.is_valid(column, row)? {
-                columns.push(column);
-            }
-        }
+    fn shortlist(&self, row: Row, count: usize) -> Vec<Column> {
+        let mut columns = self.right_of(&self.candidates);
+        columns.retain(|&column| self.evaluator.is_valid(column, row));
         let mut ranked: Vec<(f64, Column)> =
             self.estimates().slowness(row, &columns).into_iter().zip(columns).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -171,7 +184,7 @@ impl Selector<'_, '_> {
         let (covering, others): (Vec<Column>, Vec<Column>) =
             (ranked.into_iter().map(|(_, column)| column))
                 .partition(|&column| self.evaluator.coverage(column) == Coverage::Full);
-        Ok(covering.into_iter().take(count).chain(others.into_iter().take(count)).collect())
+        covering.into_iter().take(count).chain(others.into_iter().take(count)).collect()
     }
 
     fn near_twins(&self, winner: Column, among: &[Column]) -> Result<Vec<Column>> {
@@ -183,8 +196,8 @@ impl Selector<'_, '_> {
             let (mut differing, mut shared) = (0, 0);
             for &row in &self.surveyed {
                 if differing < TELLING_ROWS
-                    && self.evaluator.is_valid(winner, row)?
-                    && self.evaluator.is_valid(other, row)?
+                    && self.evaluator.is_valid(winner, row)
+                    && self.evaluator.is_valid(other, row)
                 {
                     let differs =
                         self.differ_on(winner, other, self.evaluator.timings.workload(row))?;
@@ -203,7 +216,7 @@ impl Selector<'_, '_> {
     fn differ_on(&self, one: Column, other: Column, workload: &Workload) -> Result<bool> {
         let [one, other] = [one, other].map(|column| self.evaluator.point(column));
         let (rules, bench) = (self.evaluator.rules, &self.evaluator.bench);
-        if rules.breach(one, workload)?.is_some() || rules.breach(other, workload)?.is_some() {
+        if !rules.is_valid(one, workload) || !rules.is_valid(other, workload) {
             return Ok(false);
         }
         Ok(bench.identity(one, workload)? != bench.identity(other, workload)?)

@@ -14,7 +14,7 @@ use crate::tune::strategy::Point;
 use crate::tune::workload::Workload;
 use anyhow::Result;
 use gpu_consts_data::spec::{Choice, Spec};
-use gpu_consts_data::{decode, winner_by_rule};
+use gpu_consts_data::{builtin, decode, winner_by_rule};
 use std::cell::RefCell;
 use std::time::Instant;
 
@@ -101,7 +101,8 @@ impl<'a> Tuning<'a> {
         std::fs::write(&path, &self.spec).unwrap();
         let spec = Spec::load(&path, decode).unwrap();
         let space = Space::new(&spec, &[], CapturedNumbers::default()).unwrap();
-        let rules = Rules { space: &space, obstacle: &|_, _| Ok(None) };
+        let rules = Rules::new(&space, &builtin::load("h200").unwrap().profile(), &|_, _| Ok(None))
+            .unwrap();
         let sources = Sources::read(&spec).unwrap();
         let store = Store::at(Ok::<_, String>(folder.path().to_owned()), true).unwrap();
         let bench = Box::new(FakeBench { space: &space, model: self.model, code: self.code });
@@ -148,10 +149,13 @@ fn what_is_only_lucky_or_wrong_only_with_every_check_gives_way_to_the_next() {
         500.. if !run.is_final => Some(run.a as f64 / 100.0),
         a => Some(a as f64),
     };
-    let values = Vec::from_iter([300, 100, 200].into_iter().chain(500..530));
-    for keys in ["", RANGE] {
-        assert_eq!(Tuning::new(keys, &values, &model).run().winners, [200]);
-    }
+    let winner = |keys: &str, lucky: i64| {
+        let values = Vec::from_iter([300, 100, 200].into_iter().chain(500..500 + lucky));
+        Tuning::new(keys, &values, &model).run().winners[0]
+    };
+    assert_eq!([winner("", 30), winner(RANGE, 3)], [200, 200]);
+    // So many are taken for noise, but none of them wins.
+    assert!(winner(RANGE, 30) <= 300);
 }
 
 #[test]
@@ -218,4 +222,45 @@ fn a_threshold_is_tuned_although_its_values_run_alike_at_the_sizes_of_the_search
         let tuning = Tuning { code: |a, n| (n <= a).into(), ..Tuning::new(&keys, &values, &model) };
         assert_eq!(tuning.run().winners, [384]);
     }
+}
+
+#[test]
+fn what_is_valid_at_some_sizes_wins_there_and_nowhere_else() {
+    let keys = format!("winners = 4\nrequire = [\"A == 0 || n <= 256 * A\"]\n{RANGE}");
+    let model = |Run { a, n, .. }| {
+        assert!(a == 0 || n <= 256 * a);
+        Some(if a == 0 { 100.0 } else { 40.0 + a as f64 / 2.0 })
+    };
+    let found = Tuning::new(&keys, &[0, 4, 16, 32], &model).run();
+    let sizes = [1, 1024, 1025, 4096, 4097, 8192, 8193, 99999];
+    assert_eq!(sizes.map(|n| found.at(n)), [4, 4, 16, 16, 32, 32, 0, 0]);
+    assert_eq!(found.winners[0], 0);
+
+    let alone = keys.replace("winners = 4\n", "");
+    assert_eq!(Tuning::new(&alone, &[0, 4, 16, 32, 64], &model).run().winners, [64]);
+}
+
+#[test]
+fn a_vector_path_serves_only_its_multiples_and_only_where_it_gains() {
+    let keys = format!("winners = 4\nrequire = [\"n % A == 0\"]\n{RANGE}");
+    let model = |Run { a, n, .. }| Some(if n <= 256 { 10.0 + a as f64 } else { 100.0 / a as f64 });
+    let found = Tuning::new(&keys, &[1, 2, 8], &model).run();
+    assert_eq!([64, 256, 264, 1000, 1002, 1001].map(|n| found.at(n)), [1, 1, 8, 8, 2, 1]);
+}
+
+#[test]
+fn a_kernel_for_one_exact_size_competes_and_a_wrong_result_bars_it_everywhere() {
+    let keys =
+        format!("winners = 4\nrequire = [\"A < 9 || n == A\", \"A != 8 || n % 8 == 0\"]\n{RANGE}");
+    let model =
+        |Run { a, n, .. }| (a != 8 || n % 16 == 0).then_some(if a == 1 { 9.0 } else { 3.0 });
+    let found = Tuning::new(&keys, &[1, 8, 3000, 4096], &model).run();
+    assert_eq!([64, 3000, 4096, 4097].map(|n| found.at(n)), [1, 3000, 4096, 1]);
+}
+
+#[test]
+fn one_winner_for_a_range_meets_its_conditions_between_all_samples() {
+    let keys =
+        "require = [\"A == 1 || n < 16897 || n > 16928\"]\n[sizes]\nn = { from = 1, to = 99999 }\n";
+    assert_eq!(Tuning::new(keys, &[1, 2], &|run| Some(10.0 / run.a as f64)).run().winners, [1]);
 }

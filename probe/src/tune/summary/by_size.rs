@@ -1,6 +1,6 @@
 //! Winners by size for people, as JSON, and as the profile holds them.
 
-use super::{Findings, mean_micros, parameters, rounded, time};
+use super::{Findings, mean_micros, needs, parameters, rounded, time};
 use crate::statistics::geometric_mean;
 use crate::tune::evaluator::Evaluator;
 use crate::tune::select::Selection;
@@ -12,6 +12,8 @@ use serde_json::{Map, Value, json};
 
 /// A plot needs no more.
 const PLOTTED_DIGITS: usize = 3;
+/// What a profile has for a winner at sizes where it is not valid.
+const NOT_VALID_MICROS: f64 = 0.0;
 
 pub fn findings(evaluator: &Evaluator<'_>, selection: &Selection) -> Result<Findings> {
     let Selection { rule, surveyed, .. } = selection;
@@ -19,7 +21,7 @@ pub fn findings(evaluator: &Evaluator<'_>, selection: &Selection) -> Result<Find
     let points = || rule.winners.iter().map(|&column| evaluator.point(column));
     let micros = served_micros(evaluator, selection, surveyed)?;
     let default_micros = mean_micros(evaluator, DEFAULT, surveyed)?;
-    let checked = checked_rows(evaluator, selection)?;
+    let checked = checked_rows(evaluator, selection);
 
     let mut total = time(micros, default_micros);
     let mut rows = vec![["winner".to_owned(), space.describe(evaluator.point(rule.winners[0]))]];
@@ -44,6 +46,9 @@ pub fn findings(evaluator: &Evaluator<'_>, selection: &Selection) -> Result<Find
         rows.push(["rule".to_owned(), units::rule(&stored.rule)]);
         by_size = Some(stored);
     }
+    if space.spec.winners.is_none() {
+        rows.extend(needs(evaluator, rule.winners[0]).map(|needs| ["needs".to_owned(), needs]));
+    }
     rows.push(["time".to_owned(), total]);
     rows.push([
         "checked".to_owned(),
@@ -54,7 +59,7 @@ pub fn findings(evaluator: &Evaluator<'_>, selection: &Selection) -> Result<Find
         let named = space.spec.sizes.iter().zip(&evaluator.timings.workload(row).sizes);
         Ok(json!({
             "sizes": Map::from_iter(named.map(|(size, &value)| (size.name.clone(), value.into()))),
-            "winner": rule.index_in(evaluator, row)?,
+            "winner": rule.index_in(evaluator, row),
             "micros": rounded(served_micros(evaluator, selection, &[row])?)?,
             "default_micros": rounded(mean_micros(evaluator, DEFAULT, &[row])?)?,
         }))
@@ -77,23 +82,21 @@ pub fn findings(evaluator: &Evaluator<'_>, selection: &Selection) -> Result<Find
 /// The geometric mean over `rows` of the time of the winner that serves each.
 fn served_micros(evaluator: &Evaluator<'_>, selection: &Selection, rows: &[Row]) -> Result<f64> {
     let served =
-        |&row: &Row| mean_micros(evaluator, selection.rule.winner_in(evaluator, row)?, &[row]);
+        |&row: &Row| mean_micros(evaluator, selection.rule.winner_in(evaluator, row), &[row]);
     Ok(geometric_mean(rows.iter().map(served).collect::<Result<Vec<_>>>()?))
 }
 
 /// Those in which the default and every valid winner were timed, in the order of their sizes.
-fn checked_rows(evaluator: &Evaluator<'_>, selection: &Selection) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
-    for row in evaluator.timings.rows() {
-        let mut is_checked = true;
-        for &column in selection.rule.winners.iter().chain([&DEFAULT]) {
-            is_checked &= evaluator.timings.micros(column, row).is_some()
-                || !evaluator.is_valid(column, row)?;
-        }
-        rows.extend(is_checked.then_some(row));
-    }
+fn checked_rows(evaluator: &Evaluator<'_>, selection: &Selection) -> Vec<Row> {
+    let mut rows = evaluator.timings.rows();
+    rows.retain(|&row| {
+        let mut columns = selection.rule.winners.iter().chain([&DEFAULT]);
+        columns.all(|&column| {
+            evaluator.timings.micros(column, row).is_some() || !evaluator.is_valid(column, row)
+        })
+    });
     rows.sort_by_key(|&row| evaluator.timings.workload(row));
-    Ok(rows)
+    rows
 }
 
 /// What each winner gains where it serves, over the best one `alone` and over the default.
@@ -104,7 +107,7 @@ fn winner_rows(
 ) -> Result<Vec<[String; 2]>> {
     let Selection { rule, surveyed, .. } = selection;
     let describe = |(index, &column): (usize, &Column)| {
-        let own = rule.rows_of(evaluator, column, surveyed)?;
+        let own = rule.rows_of(evaluator, column, surveyed);
         let gain_over = |other| {
             anyhow::Ok(mean_micros(evaluator, other, &own)? / mean_micros(evaluator, column, &own)?)
         };
@@ -118,7 +121,9 @@ fn winner_rows(
             ),
         };
         let name = evaluator.space.describe(evaluator.point(column));
-        Ok([format!("winner {index}"), format!("{name}\n{gains}")])
+        let needs =
+            needs(evaluator, column).map(|needs| format!("\nneeds {needs}")).unwrap_or_default();
+        Ok([format!("winner {index}"), format!("{name}{needs}\n{gains}")])
     };
     rule.winners.iter().enumerate().map(describe).collect()
 }
@@ -132,8 +137,12 @@ fn plotted_times(
     let Evaluator { space, timings, .. } = evaluator;
     let plotted = |row: Row| {
         let short = |column: Column| {
-            format!("{:.*e}", PLOTTED_DIGITS - 1, timings.micros(column, row).unwrap_or(f64::NAN))
-                .parse()
+            format!(
+                "{:.*e}",
+                PLOTTED_DIGITS - 1,
+                timings.micros(column, row).unwrap_or(NOT_VALID_MICROS)
+            )
+            .parse()
         };
         let named = space.spec.sizes.iter().zip(&timings.workload(row).sizes);
         Ok(TimedSize {

@@ -42,6 +42,7 @@ pub struct Tally {
     pub searched: Searched,
     /// Of the space, if it was listed.
     pub size: Option<usize>,
+    pub has_captures: bool,
     pub elapsed: Duration,
 }
 
@@ -63,11 +64,12 @@ impl Findings {
         if evaluator.space.is_by_size() {
             by_size::findings(evaluator, selection)
         } else {
-            Self::of_one(evaluator, selection.rule.winners[0], profile)
+            Self::of_one(evaluator, selection, profile)
         }
     }
 
-    fn of_one(evaluator: &Evaluator<'_>, winner: Column, profile: &Profile) -> Result<Self> {
+    fn of_one(evaluator: &Evaluator<'_>, selection: &Selection, profile: &Profile) -> Result<Self> {
+        let winner = selection.rule.winners[0];
         let Evaluator { space, timings, searched, .. } = evaluator;
         let micros = mean_micros(evaluator, winner, searched)?;
         let default_micros = mean_micros(evaluator, DEFAULT, searched)?;
@@ -76,6 +78,7 @@ impl Findings {
             ["winner".to_owned(), space.describe(&best)],
             ["time".to_owned(), time(micros, default_micros)],
         ];
+        rows.extend(needs(evaluator, winner).map(|needs| ["needs".to_owned(), needs]));
         let last = searched.last().and_then(|&row| timings.measurement(winner, row));
         for resources in last.iter().flat_map(|last| &last.kernels) {
             rows.push(["kernel".to_owned(), kernel(profile, resources)]);
@@ -92,6 +95,16 @@ impl Findings {
                 let lines: Vec<String> = [own].into_iter().chain(memory).collect();
                 rows.push([space.describe_workload(timings.workload(row)), lines.join("\n")]);
             }
+        }
+        if let Some(stricter) = selection.stricter {
+            let gain = micros / mean_micros(evaluator, stricter, searched)?;
+            let text = format!(
+                "{} is {gain:.2} times as fast as the winner, but needs {}\n\
+                 if every launch of your program meets that, put this line above the first table:\nallow_stricter = true",
+                space.describe(evaluator.point(stricter)),
+                needs(evaluator, stricter).unwrap_or("more of the arguments".to_owned())
+            );
+            rows.push(["stricter".to_owned(), text]);
         }
         let (micros, default_micros) = (rounded(micros)?, rounded(default_micros)?);
         Ok(Self { best, micros, default_micros, by_size: None, rows, json: Map::new() })
@@ -150,8 +163,25 @@ impl Tally {
         if unfit > 0 {
             text += &format!("; {unfit} more cannot launch on this GPU");
         }
+        let conditions = left_out.iter().filter_map(|reason| match reason {
+            LeftOut::ValidAtSomeSizes(condition) => Some(condition),
+            LeftOut::ByRequire | LeftOut::CannotLaunch => None,
+        });
+        if let Some(example) = conditions.clone().next() {
+            text += &format!(
+                "\n{} more were left out as valid at only some sizes, such as where {example}{}",
+                conditions.count(),
+                if self.has_captures { "" } else { "; with `winners = 4` they compete there" }
+            );
+        }
         text
     }
+}
+
+/// What a configuration needs of the sizes, if anything.
+fn needs(evaluator: &Evaluator<'_>, column: Column) -> Option<String> {
+    let conditions = evaluator.rules.needs(evaluator.point(column));
+    (!conditions.is_empty()).then(|| conditions.join(" and "))
 }
 
 fn mean_micros(evaluator: &Evaluator<'_>, column: Column, rows: &[Row]) -> Result<f64> {
