@@ -1,7 +1,8 @@
 //! A spec's names for the captured arguments: `argN`, and `argN_atM` for the field at byte M.
 
-use super::file::{Capture, Holder, Launch, POINTER_BYTES};
+use super::file::{Capture, Holder, Launch, POINTER_BYTES, Pointer};
 use super::signature::{Signature, element};
+use crate::tune::cuda::element::Type;
 use anyhow::{Context, Result, ensure};
 use gpu_consts_data::spec::words::words;
 use gpu_consts_data::spec::{Line, Spec};
@@ -50,13 +51,35 @@ impl Place {
             offsets.len() as u64 <= POINTER_BYTES,
             "`{self}` is a struct; write `{self}_atM` for its field at byte M"
         );
-        let is_pointer = launch.pointers.iter().any(|pointer| {
-            pointer.holder == Holder::Argument(index)
-                && pointer.holder_offset < offsets.end as u64
-                && pointer.holder_offset + POINTER_BYTES > offsets.start as u64
-        });
-        ensure!(!is_pointer, "`{self}` is a pointer, and no number");
+        let start = offsets.start;
+        ensure!(
+            !launch.pointers.iter().any(|pointer| self.overlaps(pointer, &offsets)),
+            "`{self}` is a pointer, and no number; if it is two integers that only look like one, say \
+             so in [replace], as with `arg{index}_at{start} = \"i32 arg{index}_at{start}\"`"
+        );
         Ok(offsets)
+    }
+
+    fn overlaps(self, pointer: &Pointer, offsets: &Range<usize>) -> bool {
+        pointer.holder == Holder::Argument(self.argument)
+            && pointer.holder_offset < offsets.end as u64
+            && pointer.holder_offset + POINTER_BYTES > offsets.start as u64
+    }
+
+    /// A number of `bytes` stands here, so what looked like an address is none. One of a pointer's
+    /// size is more often a slip, and needs the signature to agree.
+    fn overrule_pointer(self, launch: &mut Launch, bytes: usize) {
+        let parameters = Signature::of(&launch.symbol).parameters;
+        let is_number = match parameters.get(self.argument) {
+            Some(kind) if kind.contains('*') => false,
+            Some(kind) if element(kind).is_some() => true,
+            _ => self.field_offset.is_some() && (bytes as u64) < POINTER_BYTES,
+        };
+        if is_number {
+            let start = self.field_offset.unwrap_or(0);
+            let offsets = start..start.saturating_add(bytes);
+            launch.pointers.retain(|pointer| !self.overlaps(pointer, &offsets));
+        }
     }
 
     fn integer(self, launch: &Launch) -> Result<i64> {
@@ -113,7 +136,7 @@ pub fn read_by(spec: &Spec) -> Vec<(Place, &Line)> {
     found
 }
 
-/// The capture that `line` of `spec` names.
+/// The capture that `line` of `spec` names, without the pointers that its `[replace]` overrules.
 pub fn open(spec: &Spec, line: &Line) -> Result<Capture> {
     let path = spec.folder().join(&line.text);
     // Opening a pipe would wait for ever.
@@ -121,7 +144,15 @@ pub fn open(spec: &Spec, line: &Line) -> Result<Capture> {
         path.is_file(),
         spec.at(line, format!("{} is no file; `probe capture` makes it", path.display()))
     );
-    Capture::open(&path)
+    let mut capture = Capture::open(&path)?;
+    let replacements = spec.cuda().map_or(&[][..], |cuda| &cuda.replacements);
+    for (name, value) in replacements {
+        let element = value.text.split_whitespace().next().and_then(|name| Type::named(name).ok());
+        if let Some((place, element)) = Place::named(name).zip(element) {
+            place.overrule_pointer(&mut capture.launch, element.bytes as usize);
+        }
+    }
+    Ok(capture)
 }
 
 /// For each capture of `spec`, the numbers of [`read_by`].
