@@ -1,11 +1,19 @@
 // The program that capture.py times.
-//   capture launches   prints the microseconds of one launch of an empty kernel
+//   capture launches   prints the microseconds of one launch of each kernel, with its name
 //   capture memory     launches a kernel that changes all of 1 GiB, in which no two parts are equal
 #include <chrono>
 #include <cstdio>
 #include <string>
 
+constexpr int LENGTH = 1 << 28, THREADS = 256;
+
 __global__ void empty() {}
+
+template <int CYCLES> __global__ void spin() {
+    for (const long long start = clock64(); clock64() - start < CYCLES;) {}
+}
+
+template <int BLOCKS, int BLOCK_THREADS> __global__ void add(unsigned* values) { values[blockIdx.x * BLOCK_THREADS + threadIdx.x]++; }
 
 __global__ void fill(unsigned* values) {
     const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
@@ -14,22 +22,38 @@ __global__ void fill(unsigned* values) {
 
 __global__ void increment(unsigned* values) { values[blockIdx.x * blockDim.x + threadIdx.x]++; }
 
-int main(int count, char** words) {
-    if (count > 1 && std::string(words[1]) == "memory") {
-        const int length = 1 << 28, threads = 256;
-        unsigned* values;
-        if (cudaMalloc(&values, length * sizeof *values) != cudaSuccess) return 1;
-        fill<<<length / threads, threads>>>(values);
-        increment<<<length / threads, threads>>>(values);
-        return cudaDeviceSynchronize();
-    }
-    const int launches = 50000;
-    empty<<<1, 32>>>();
+template <class Launch> void measure(const std::string& name, int launches, Launch launch) {
+    launch();
     cudaDeviceSynchronize();
     const auto start = std::chrono::steady_clock::now();
-    for (int launch = 0; launch < launches; launch++) empty<<<1, 32>>>();
-    const cudaError_t status = cudaDeviceSynchronize();
+    for (int count = 0; count < launches; count++) launch();
+    cudaDeviceSynchronize();
     const std::chrono::duration<double, std::micro> micros = std::chrono::steady_clock::now() - start;
-    std::printf("%f\n", micros.count() / launches);
-    return status;
+    std::printf("%f %s\n", micros.count() / launches, name.c_str());
+}
+
+template <int BLOCKS, int BLOCK_THREADS> void measure_add(int launches, unsigned* values) {
+    const std::string name = std::to_string(BLOCKS) + " blocks of " + std::to_string(BLOCK_THREADS) + " threads that each add to one word";
+    measure(name, launches, [=] { add<BLOCKS, BLOCK_THREADS><<<BLOCKS, BLOCK_THREADS>>>(values); });
+}
+
+int main(int count, char** words) {
+    unsigned* values;
+    if (cudaMalloc(&values, LENGTH * sizeof *values) != cudaSuccess) return 1;
+    fill<<<LENGTH / THREADS, THREADS>>>(values);
+    if (count > 1 && std::string(words[1]) == "memory") {
+        increment<<<LENGTH / THREADS, THREADS>>>(values);
+        return cudaDeviceSynchronize();
+    }
+    measure("a long kernel", 200, [] { spin<200000><<<128, THREADS>>>(); });
+    measure("a short kernel", 1000, [] { spin<40000><<<128, THREADS>>>(); });
+    measure("a very short kernel", 3000, [] { spin<10000><<<128, THREADS>>>(); });
+    measure("an empty kernel", 5000, [] { empty<<<1, 32>>>(); });
+    measure_add<1 << 14, 256>(1000, values);
+    measure_add<1 << 19, 128>(100, values);
+    measure_add<1 << 18, 256>(100, values);
+    measure_add<1 << 17, 512>(100, values);
+    measure_add<1 << 16, 1024>(100, values);
+    unsigned first;
+    return cudaMemcpy(&first, values, sizeof first, cudaMemcpyDeviceToHost);
 }

@@ -1,4 +1,4 @@
-"""Times what `probe capture` adds to a program on a real GPU: to each launch that it lists, and to save 1 GiB.
+"""Times what the agent adds to a program on a real GPU: to launches that are timed or listed, and to save 1 GiB.
 
 Usage: python3 benchmarks/capture.py
 Needs `probe` and nvcc on the PATH, and 2 GiB in the temporary folder.
@@ -19,8 +19,18 @@ def output(command: list[str]) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def launch_micros(command: list[str]) -> float:
-    return statistics.median(float(output(command).split()[0]) for _ in range(REPEATS))
+def launch_micros(folder: str, name: str, prefix: list[str], runs: int) -> dict[str, float]:
+    """Each kernel's least time by the program's own clock. Under `probe tune`, that is of a timed run."""
+    log, spec = Path(folder, f"{name}.log"), Path(folder, f"{name}.tune.toml")
+    program = ["sh", "-c", f"{folder}/program launches >> {log}"]
+    spec.write_text(f"program = {program}\n[space]\nUNUSED = [0]")
+    for _ in range(runs):
+        output(prefix + ([str(spec)] if "tune" in prefix else program))
+    least: dict[str, float] = {}
+    for line in log.read_text().splitlines():
+        micros, kernel = line.split(maxsplit=1)
+        least[kernel] = min(float(micros), least.get(kernel, float(micros)))
+    return least
 
 
 def wall_seconds(command: list[str]) -> float:
@@ -37,9 +47,11 @@ def main() -> None:
         program, capture = f"{folder}/program", Path(folder, "large.capture")
         subprocess.run(["nvcc", "-O2", "-arch=native", SOURCE, "-o", program], check=True)
 
-        alone = launch_micros([program, "launches"])
-        listed = launch_micros(["probe", "capture", "--", program, "launches"])
-        print(f"a launch: {alone:.1f} us alone and {listed:.1f} us listed, which adds {listed - alone:.1f} us", flush=True)
+        untouched = launch_micros(folder, "alone", [], REPEATS)
+        listed = launch_micros(folder, "listed", ["probe", "capture", "--"], REPEATS)
+        timed = launch_micros(folder, "timed", ["probe", "tune", "--fresh", "-o", f"{folder}/gpu.toml"], 1)
+        for kernel, micros in untouched.items():
+            print(f"{kernel}: {micros:.1f} us alone, {timed[kernel]:.1f} us timed, {listed[kernel]:.1f} us listed", flush=True)
 
         alone = wall_seconds([program, "memory"])
         saved = wall_seconds(["probe", "capture", "--kernel", "increment", "-o", str(capture), "--", program, "memory"])

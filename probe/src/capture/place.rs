@@ -166,3 +166,30 @@ pub fn numbers(spec: &Spec) -> Result<Vec<Vec<i64>>> {
     };
     spec.captures().iter().map(of_one).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replaced_number_overrules_a_pointer_unless_the_signature_has_one() {
+        let cases = [
+            ("_Z1k5uint3", "arg0_at0", 4, true),
+            ("_Z1k5uint3", "arg0_at4", 4, true),
+            ("_Z1k5uint3", "arg0_at8", 4, false),
+            ("_Z1k5uint3", "arg0_at0", 8, false),
+            ("_Z1kl", "arg0", 8, true),
+            ("_Z1kPl", "arg0_at0", 4, false),
+            ("k", "arg0", 8, false),
+        ];
+        let mut launch = Capture::open("testdata/format-1.capture".as_ref()).unwrap().launch;
+        for (symbol, name, bytes, is_overruled) in cases {
+            let holder = Holder::Argument(0);
+            launch.pointers =
+                vec![Pointer { holder, holder_offset: 0, region: 0, region_offset: 0 }];
+            launch.symbol = symbol.to_owned();
+            Place::named(name).unwrap().overrule_pointer(&mut launch, bytes);
+            assert_eq!(launch.pointers.is_empty(), is_overruled, "{name} of {symbol}");
+        }
+    }
+}

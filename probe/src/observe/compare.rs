@@ -12,6 +12,9 @@ use crate::units;
 use anyhow::{Context, Result};
 use std::collections::HashMap;
 
+/// A negative integer is a NaN as a float. Below this lie the poisons, which are shown as NaN.
+const LEAST_LIKELY_INTEGER: i32 = -(1 << 19);
+
 struct Runs<'a> {
     default: &'a Results,
     other: &'a Results,
@@ -230,8 +233,6 @@ fn by_thread(results: &Results) -> Vec<Vec<usize>> {
 
 /// As an integer if it may be one, else as a float.
 fn describe_word(bytes: &[u8]) -> String {
-    /// No larger number of this sign is mistaken for a NaN that a GPU computes or the poison.
-    const LEAST_LIKELY_INTEGER: i32 = -(1 << 19);
     let Ok(word) = bytes.try_into() else { return format!("the bytes {bytes:?}") };
     match (i32::from_le_bytes(word), f32::from_le_bytes(word)) {
         (integer @ LEAST_LIKELY_INTEGER..=0, _) => integer.to_string(),

@@ -3,10 +3,9 @@
 //! A copy has no type. A small integer is subnormal as a float, and a negative one is a NaN, so
 //! such words must be equal.
 
-use super::scale::{Decode, robust_scale};
 use crate::capture::agent::protocol::RESULT_CHUNK_BYTES;
-use crate::capture::place::bits as bits_of;
-use crate::tune::cuda::element::{Kind, Type};
+use crate::tune::cuda::element::{Kind, Type, bits_of};
+use crate::tune::cuda::scale::robust_scale;
 use std::io;
 
 /// The narrowest integers that are kept apart from floats.

@@ -19,7 +19,6 @@ mod process;
 mod report;
 #[cfg(target_os = "linux")]
 mod results;
-mod scale;
 
 #[cfg(not(target_os = "linux"))]
 pub use elsewhere::{Observer, Reference};
@@ -27,6 +26,7 @@ pub use elsewhere::{Observer, Reference};
 pub use observer::{Observer, Reference};
 pub use report::*;
 
+use crate::tune::cuda::SHARED_POISONS;
 use crate::tune::cuda::element::Type;
 use serde::{Deserialize, Serialize};
 use std::process::Command;
@@ -66,7 +66,6 @@ pub struct Poison {
 impl Poison {
     /// The runs that a finalist needs, as a maximum drops a NaN and a minimum a huge number.
     pub fn for_finals(fills_allocations: bool) -> [Self; 3] {
-        [0xFFF7_FFF7, 0x7B7B_7B7B, 0xFB7B_FB7B]
-            .map(|word| Self { shared_word: Some(word), fills_allocations })
+        SHARED_POISONS.map(|word| Self { shared_word: Some(word), fills_allocations })
     }
 }

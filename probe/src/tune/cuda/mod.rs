@@ -18,6 +18,7 @@ mod worker;
 pub use bench::CudaBench;
 pub use builds::{Builds, Sharing, WronglyShared};
 pub use compile::{Compiler, Compilers};
+pub use gpu::SHARED_POISONS;
 pub use plan::LaunchPlan;
 
 use crate::cuda;

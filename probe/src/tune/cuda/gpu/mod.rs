@@ -12,6 +12,7 @@ mod reference;
 mod run;
 
 pub use arena::footprint_bytes;
+pub use checks::SHARED_POISONS;
 
 use super::protocol::{Reply, Request, Setup};
 use crate::cuda::Context;
