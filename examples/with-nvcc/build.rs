@@ -17,10 +17,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let nvcc = PathBuf::from(env::var_os("NVCC").unwrap_or("/usr/local/cuda/bin/nvcc".into()));
     let folder = PathBuf::from(env::var("OUT_DIR")?);
     for name in KERNELS {
-        let defines = gpu.spec(name)?.defines();
+        let own = gpu.spec(name)?;
         let mut command = Command::new(&nvcc);
         command.args(["--lib", "-O3", "-Xcompiler=-fPIC"]).args(gpu.specific_gencode_flags());
-        command.args(defines.iter().map(|(name, value)| format!("-D{name}={value}")));
+        command.args(own.defines().iter().map(|(name, value)| format!("-D{name}={value}")));
+        command.args(own.options());
         command.arg("-include").arg(&header).arg(format!("kernels/{name}.cu"));
         let status = command.arg("-o").arg(folder.join(format!("lib{name}.a"))).status();
         if !status.map_err(|error| format!("cannot run nvcc ({error}); set NVCC"))?.success() {

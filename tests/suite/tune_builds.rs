@@ -107,6 +107,31 @@ fn a_line_of_compile_commands_tunes_for_the_code_that_the_gpu_runs() {
 
 #[test]
 #[ignore = "needs nvcc and g++"]
+fn the_header_and_the_flags_build_what_was_tuned_and_that_build_tunes_again() {
+    let keys = format!("{NVCC}\noptions = [\"-O3\", \"-ftz={{FLUSH}}\"]\nmacros = [\"LIMIT\"]");
+    let folder = project(&keys, "");
+    folder.edit("src/k.tune.toml", "[space]", "[space]\nFLUSH = true\nLIMIT = 256");
+    assert_eq!(threads(&folder, &[]), 256);
+    folder.probe("emit gpu.toml --tuned src/k.tune.toml --lang c -o src/tuned.h").is(0, &[]);
+    let flags = folder.probe("emit gpu.toml --tuned src/k.tune.toml --lang flags").stdout;
+    let host = "void launch(float* out) { K_KERNEL<<<1, K_THREADS>>>(out); }\nstatic_assert(K_THREADS <= LIMIT);";
+    folder.write("src/k.cu", format!("{}{host}", KERNEL.replace("= 1", "*= 3")));
+    let mut nvcc = folder.command(real_nvcc());
+    run(nvcc.args(["-ptx", "-include", "src/tuned.h", "src/k.cu"]).args(flags.lines())).is(0, &[]);
+    assert!(folder.read("k.ptx").contains("mul.ftz.f32"));
+
+    folder.edit(
+        "src/k.tune.toml",
+        "\"-O3\"",
+        "\"-Werror=all-warnings\", \"-include\", \"tuned.h\", \"-DLIMIT=256\"",
+    );
+    folder.edit("src/k.tune.toml", "LIMIT = 256", "LIMIT = 128");
+    assert_eq!(threads(&folder, &[]), 128);
+    assert!(!folder.read("gpu.toml").contains("tuned.h"));
+}
+
+#[test]
+#[ignore = "needs nvcc and g++"]
 fn the_cache_misses_nothing_that_changes_the_code() {
     let limited = format!("#include <limit.h>\n#ifdef LIMITED\n{LIMIT}#endif");
     let folder = project(&format!("{NVCC}\noptions = [\"-optf\", \"all.rsp\"]"), &limited);

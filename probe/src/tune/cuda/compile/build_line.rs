@@ -2,6 +2,7 @@
 //! may be a whole line of `compile_commands.json`.
 
 use super::targets::Targets;
+use crate::tune::files::starts_with_banner;
 use anyhow::{Context, Result, bail, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ const DROPPED_WITH_VALUE: &str = "-x --x -o --output-file -odir --output-directo
 /// Their values are paths, in which nvcc escapes a `$`.
 const WITH_PATH: &str =
     "-I --include-path -isystem --system-include -include --pre-include -L --library-path";
-/// nvcc hands their values to a shell without quotes.
+/// Their values may start with a dash.
 const PASSED_ON: &str =
     "-Xptxas --ptxas-options -Xcudafe -Xcicc -Xnvlink --nvlink-options -Xfatbin";
 const SOURCE_EXTENSIONS: [&str; 5] = ["cu", "cpp", "cc", "cxx", "c"];
@@ -35,6 +36,8 @@ pub struct BuildLine {
     pub targets: Targets,
     /// Whether the build links its device code in a step of its own.
     pub is_relocatable: bool,
+    /// Those of `probe emit` that it gives with `-include`.
+    pub generated_headers: Vec<PathBuf>,
     /// The files that options were read from, and all of their words.
     pub files: Vec<PathBuf>,
     pub words_of_files: Vec<String>,
@@ -52,8 +55,7 @@ pub struct Place<'a> {
 
 impl BuildLine {
     pub fn read(&mut self, words: &[String], place: &Place<'_>) -> Result<()> {
-        // A pasted line starts with its compiler.
-        let mut words = words.iter().skip_while(|word| !word.starts_with('-'));
+        let mut words = words.iter();
         while let Some(word) = words.next() {
             let (name, attached) = name_and_value(word);
             let mut whole = vec![word.clone()];
@@ -99,21 +101,24 @@ impl BuildLine {
                     let defined = value()?.split('=').next().unwrap_or_default();
                     !place.macros.contains(&defined)
                 }
+                "-include" | "--pre-include" => {
+                    let path = std::path::absolute(place.folder.join(value()?))?;
+                    let is_generated = starts_with_banner(&path);
+                    self.generated_headers.extend(is_generated.then_some(path));
+                    !is_generated
+                }
                 "-dlto" | "--dlink-time-opt" | "-lto" | "--lto" => bail!(link_time_refusal(name)),
                 "-G" | "--device-debug" => bail!(
                     "`{name}` turns the optimiser off, so its times say nothing of a release; take the options of a release build"
                 ),
                 _ if is_among(name, DROPPED_WITH_VALUE) => value().map(|_| false)?,
-                _ if is_among(name, PASSED_ON) => {
-                    refuse_shell_syntax(name, value()?).map(|()| true)?
+                _ if is_among(name, PASSED_ON) || is_among(name, WITH_PATH) => {
+                    value().map(|_| true)?
                 }
-                _ if is_among(name, WITH_PATH) => value().map(|_| true)?,
                 _ => !is_among(name, DROPPED) && !is_source(word) && !lists_headers(word),
             };
             if is_kept {
-                whole
-                    .iter()
-                    .try_for_each(|word| refuse_substitution(word, is_among(name, WITH_PATH)))?;
+                whole.iter().try_for_each(|word| refuse_shell_syntax(name, word))?;
                 self.words.extend(whole);
             }
         }
@@ -239,23 +244,17 @@ fn options_file(name: &str, folder: &Path) -> Result<PathBuf> {
     }
 }
 
-/// nvcc runs each of its steps through a shell.
-pub fn refuse_substitution(word: &str, is_path: bool) -> Result<()> {
-    let signs: &[&str] = if is_path { &["`", "$(", "${", "\n"] } else { &["`", "$", "\n"] };
+/// nvcc runs each of its steps through a shell. It puts only paths and macros in quotes.
+fn refuse_shell_syntax(name: &str, word: &str) -> Result<()> {
+    let signs: &[&str] = match name {
+        _ if is_among(name, WITH_PATH) => &["`", "\n", "$(", "${"],
+        "-D" | "--define-macro" => &["`", "\n", "$"],
+        _ => &["`", "\n", "$", ";", "|", "&", "<", ">"],
+    };
     match signs.iter().find(|sign| word.contains(**sign)) {
         Some(sign) => {
             bail!("nvcc would let a shell act on the {sign:?} in {word:?}; write it without that")
         }
-        None => Ok(()),
-    }
-}
-
-fn refuse_shell_syntax(name: &str, value: &str) -> Result<()> {
-    refuse_substitution(value, false)?;
-    match value.chars().find(|sign| ";|&<>".contains(*sign)) {
-        Some(sign) => bail!(
-            "nvcc would let a shell act on the {sign:?} in `{name} {value}`; write it without that"
-        ),
         None => Ok(()),
     }
 }

@@ -21,11 +21,13 @@ pub enum Compiler {
 }
 
 /// How a compiler is run for one list of the spec's options.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Invocation {
     pub options: Vec<String>,
     /// The options files and the folders of headers.
     pub reading: Reading,
+    /// Those of `probe emit` that `options` would have included.
+    pub generated_headers: Vec<PathBuf>,
     /// The variables that change the code.
     pub surroundings: Vec<String>,
     pub host_compiler: Option<PathBuf>,

@@ -3,7 +3,6 @@
 use super::compiler::Compiler;
 use super::nvcc_steps::MARK;
 use super::nvrtc::how_to_install;
-use super::reading::generated_override;
 use crate::tune::files::starts_with_banner;
 use crate::tune::outcome::{Failure, FailureKind};
 use anyhow::{Result, bail, ensure};
@@ -62,7 +61,12 @@ impl Reader<'_> {
             let name = found.name("own").or(found.name("host")).map_or("", |name| name.as_str());
             if self.macros().any(|own| own == name) {
                 let path = self.spec.folder().join(&found["file"]);
-                ensure!(!starts_with_banner(&path), generated_override(&path));
+                ensure!(
+                    !starts_with_banner(&path),
+                    "{} has the last winner's `{name}`, so every configuration would get that value; take out the `#include`, \
+                     and give that header to nvcc with `-include`",
+                    path.display()
+                );
                 bail!(Spec::overridden(&format!("{}:{}", path.display(), &found["line"]), name));
             }
         }

@@ -9,6 +9,7 @@ mod nvcc;
 mod nvcc_steps;
 mod nvrtc;
 mod nvrtc_library;
+mod orders;
 mod pool;
 mod protocol;
 mod reading;
@@ -27,16 +28,12 @@ use crate::tune::outcome::{Failure, FailureKind};
 use crate::tune::process::Silence;
 use crate::tune::strategy::Point;
 use anyhow::{Context, Result};
-use build_line::Place;
-use compiler::Invocation;
 use gpu_consts_data::Constant;
-use gpu_consts_data::render::{DEFAULT_PREFIX, c};
 use gpu_consts_data::spec::words::{code_lines, mentions};
-use gpu_consts_data::spec::{self, FilledOption, Spec};
+use orders::Orders;
 use pool::{Answer, Pool};
-use protocol::Order;
 use reading::Inspector;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -51,15 +48,13 @@ pub struct Compilation {
 /// Compiles configurations on all cores. It remembers none of them: that is the job of `builds`.
 pub struct Compilers<'a> {
     plan: &'a LaunchPlan<'a>,
+    orders: Orders<'a>,
     pool: Pool,
     cores: usize,
     inspector: Inspector<'a>,
     log: log::Reader<'a>,
     /// The sources, options and names that every compilation has.
     given: String,
-    of_profile: Vec<(String, String)>,
-    /// By the spec's options with their parameters filled in.
-    invocations: BTreeMap<Vec<String>, Invocation>,
     /// What the options of each order that is under way have the compiler read.
     under_way: BTreeMap<String, Reading>,
     /// The orders whose options no compiler was given.
@@ -78,8 +73,9 @@ impl<'a> Compilers<'a> {
         let (spec, form) = (plan.space.spec, plan.form);
         let texts: Vec<String> =
             sources.iter().map(|bytes| encoding_rs::UTF_8.decode(bytes).0.into_owned()).collect();
-        let default_options = own_options(spec, &plan.space.default_point());
-        let invocation = invocation(plan, compiler, &default_options)
+        let mut orders = Orders::new(plan, compiler, constants);
+        let invocation = orders
+            .invocation(&plan.space.default_point())
             .with_context(|| format!("{}: in `options`", spec.path.display()))?;
         let source_name = spec.sources[0].text.clone();
         let circumstances = hash(&(
@@ -93,7 +89,6 @@ impl<'a> Compilers<'a> {
             kernels.chain(form.globals.iter().map(|(name, _)| name.clone())).collect();
         let given =
             [&texts[..], &names, &form.options, &invocation.surroundings].concat().join("\n");
-        let of_profile = c::pairs(constants, DEFAULT_PREFIX);
         let program = Program {
             compiler: compiler.clone(),
             source_name,
@@ -104,7 +99,7 @@ impl<'a> Compilers<'a> {
             plan,
             pool: Pool::new(program, spec.folder().to_owned()),
             cores: pool::cores(),
-            inspector: Inspector::new(spec, &given, of_profile.clone())?,
+            inspector: Inspector::new(spec, &given, orders.of_profile.clone())?,
             log: log::Reader {
                 spec,
                 form,
@@ -112,8 +107,7 @@ impl<'a> Compilers<'a> {
                 compiler: compiler.clone(),
             },
             given,
-            of_profile,
-            invocations: BTreeMap::from([(default_options, invocation)]),
+            orders,
             under_way: BTreeMap::new(),
             refused: Vec::new(),
             circumstances,
@@ -128,7 +122,10 @@ impl<'a> Compilers<'a> {
     /// For each parameter, whether the launch has it and nothing shows yet that the code does. One that
     /// neither has may be meant for the toolkit's headers.
     pub fn only_shape_the_launch(&mut self) -> Result<Vec<bool>> {
-        let reads = self.inspect(&Reading::default())?.reads;
+        let mut reads = self.inspect(&Reading::default())?.reads;
+        if self.orders.has_generated_header() {
+            reads.fill(true);
+        }
         let lines = || self.plan.form.launches.iter().flat_map(|launch| launch.expressions());
         let parameters = self.plan.space.spec.space.iter().zip(reads);
         Ok(parameters
@@ -138,9 +135,7 @@ impl<'a> Compilers<'a> {
 
     /// Equal for configurations that give the compiler the same.
     pub fn key(&self, point: &Point) -> Result<String> {
-        let mut macros = self.macros(point);
-        macros.sort();
-        hash(&(own_options(self.plan.space.spec, point), self.addresses(point), macros))
+        self.orders.key(point)
     }
 
     pub fn cores(&self) -> usize {
@@ -148,26 +143,18 @@ impl<'a> Compilers<'a> {
     }
 
     pub fn order(&mut self, key: String, point: &Point) -> Result<()> {
-        let (own, compiler) = (own_options(self.plan.space.spec, point), &self.log.compiler);
-        if !self.invocations.contains_key(&own) {
-            match invocation(self.plan, compiler, &own) {
-                Ok(invocation) => _ = self.invocations.insert(own.clone(), invocation),
-                Err(reason) => {
-                    let failure = FailureKind::Compile.with(format!("error: {reason:#}"));
-                    self.refused.push((
-                        key,
-                        Compilation { result: Err(failure.passing_if(true)), reading: None },
-                    ));
-                    return Ok(());
-                }
+        match self.orders.order(point) {
+            Ok((order, reading)) => {
+                self.under_way.insert(key.clone(), reading);
+                self.pool.order(key, order)
+            }
+            Err(reason) => {
+                let failure =
+                    FailureKind::Compile.with(format!("error: {reason:#}")).passing_if(true);
+                self.refused.push((key, Compilation { result: Err(failure), reading: None }));
+                Ok(())
             }
         }
-        let Invocation { mut options, reading, .. } = self.invocations[&own].clone();
-        let macros = [self.of_profile.clone(), self.macros(point)].concat();
-        options.extend(macros.iter().map(|(name, value)| compiler.define(name, value)));
-        let kernel_count = self.plan.form.launches.len();
-        self.under_way.insert(key.clone(), reading);
-        self.pool.order(key, Order { options, addresses: self.addresses(point), kernel_count })
     }
 
     /// What has ended, or ends within `patience`, by its key.
@@ -192,16 +179,6 @@ impl<'a> Compilers<'a> {
         self.refused.clear();
     }
 
-    /// What a build with this winner gets after the profile's.
-    fn macros(&self, point: &Point) -> Vec<(String, String)> {
-        c::pairs(&self.plan.space.spec.constants(point, true, ""), DEFAULT_PREFIX)
-    }
-
-    fn addresses(&self, point: &Point) -> Vec<String> {
-        let variables = self.plan.form.globals.iter().map(|(name, _)| format!("&{name}"));
-        self.plan.space.spec.kernels(point).into_iter().chain(variables).collect()
-    }
-
     fn compilation(&self, answer: Answer, of_options: Reading) -> Result<Compilation> {
         let (output, remarks) = match answer {
             Ok(answer) => answer,
@@ -221,16 +198,18 @@ impl<'a> Compilers<'a> {
             }
         };
         self.log.refuse_override(&output.log)?;
-        let read = match &self.log.compiler {
+        let spec = self.plan.space.spec;
+        let said = match &self.log.compiler {
             Compiler::Nvrtc(nvrtc) if nvrtc.traces_headers => {
                 Some(remarks.iter().map(|line| line.trim_start().into()).collect())
             }
-            Compiler::Nvrtc(_) => Some(
-                headers::guessed(self.plan.space.spec, &self.given, &of_options.folders)?
-                    .into_iter()
-                    .collect(),
-            ),
-            Compiler::Nvcc(_) => output.headers,
+            _ => output.headers,
+        };
+        let read = match said {
+            None if output.code.is_some() => {
+                Some(headers::guessed(spec, &self.given, &of_options.folders)?)
+            }
+            said => said.map(BTreeSet::from_iter),
         };
         let result = match output.code {
             Some(hash) => {
@@ -246,32 +225,11 @@ impl<'a> Compilers<'a> {
             // If the headers are unknown, nothing would tell when one is mended.
             None => Err(self.log.failure(&output.log)?.passing_if(read.is_none())),
         };
-        let reading = read.map(|headers: Vec<_>| {
-            let is_file = |path: &PathBuf| self.plan.space.spec.folder().join(path).is_file();
+        let reading = read.map(|headers| {
+            let is_file = |path: &PathBuf| spec.folder().join(path).is_file();
             let files = headers.into_iter().filter(is_file).chain(of_options.files).collect();
             Reading { files, folders: of_options.folders }
         });
         Ok(Compilation { result, reading })
     }
-}
-
-fn invocation(plan: &LaunchPlan<'_>, compiler: &Compiler, own: &[String]) -> Result<Invocation> {
-    let spec = plan.space.spec;
-    let macros = spec.space.iter().filter(|parameter| plan.form.is_macro(parameter));
-    let macros: Vec<&str> = macros.map(|parameter| &*parameter.name).collect();
-    let place = Place { folder: spec.folder(), source: &spec.sources[0].text, macros: &macros };
-    compiler.invocation(&plan.profile, own, &place)
-}
-
-/// The spec's options for `point`. For nvcc, the first may be a whole command line.
-fn own_options(spec: &Spec, point: &Point) -> Vec<String> {
-    let mut options = spec.options(point);
-    if spec.cuda().is_some_and(|form| form.compiler == spec::Compiler::Nvcc)
-        && let Some(FilledOption { words, has_parameter: false }) = options.first_mut()
-        && build_line::is_whole_line(&words[0])
-        && let Ok(line) = build_line::split(&words[0])
-    {
-        *words = line;
-    }
-    options.into_iter().flat_map(|option| option.words).collect()
 }

@@ -128,7 +128,13 @@ impl Nvcc {
         let added =
             |name| split(&env::var(name).unwrap_or_default()).with_context(|| format!("in {name}"));
         let mut line = BuildLine::default();
-        for words in [&added(ADDED_OPTIONS[0])?, &self.arguments, own, &added(ADDED_OPTIONS[1])?] {
+        let of_variable = &self.arguments[before_options(&self.arguments).len()..];
+        // A pasted line starts with its compiler.
+        let start =
+            before_options(own).iter().rposition(|word| is_nvcc(word)).map_or(0, |place| place + 1);
+        for words in
+            [&added(ADDED_OPTIONS[0])?, of_variable, &own[start..], &added(ADDED_OPTIONS[1])?]
+        {
             line.read(words, place)?;
         }
         let known = self
@@ -155,9 +161,11 @@ impl Nvcc {
         let mut surroundings: Vec<String> =
             settings.iter().map(|name| env::var(name).unwrap_or_default()).collect();
         surroundings.push(self.arguments.join(" "));
+        let files = line.files.into_iter().chain(line.generated_headers.clone());
         Ok(Invocation {
             options,
-            reading: Reading { files: line.files.into_iter().collect(), folders },
+            reading: Reading { files: files.collect(), folders },
+            generated_headers: line.generated_headers,
             surroundings,
             host_compiler: Some(host_compiler(&all_words, place.folder)),
         })
@@ -198,8 +206,12 @@ fn named_in_variable() -> Result<Option<(PathBuf, Vec<String>)>> {
 fn pasted_program(options: &[String]) -> Option<PathBuf> {
     let words: Vec<String> =
         options.iter().filter_map(|option| split(option).ok()).flatten().collect();
-    let program = before_options(&words).iter().find(|word| has_stem(word, "nvcc"))?;
+    let program = before_options(&words).iter().find(|word| is_nvcc(word))?;
     Some(PathBuf::from(program)).filter(|path| path.is_absolute() && path.is_file())
+}
+
+fn is_nvcc(path: &str) -> bool {
+    Path::new(path).file_name().is_some_and(|name| name.to_string_lossy().starts_with("nvcc"))
 }
 
 fn has_stem(path: &str, stem: &str) -> bool {

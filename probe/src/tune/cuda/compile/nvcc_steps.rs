@@ -94,7 +94,7 @@ fn address_source(source_name: &str, order: &Order) -> Result<String> {
         )
     };
     let variables: String = order.addresses.iter().enumerate().map(variable).collect();
-    Ok(format!("#include \"{source}\"\n{variables}"))
+    Ok(format!("{}#include \"{source}\"\n{variables}", order.prelude))
 }
 
 /// Reads `.global .u64 gpu_consts_address_0 = _Z5scalePf;`, or `= generic(taps);` for a variable.

@@ -77,7 +77,7 @@ impl Nvrtc {
         let mut options = self.options(profile, kept);
         options
             .push(format!("-I{}", Path::new(".").join(place.source).with_file_name("").display()));
-        Ok(Invocation { options, reading, surroundings: Vec::new(), host_compiler: None })
+        Ok(Invocation { options, reading, ..Invocation::default() })
     }
 
     fn options(&self, profile: &Profile, own: Vec<String>) -> Vec<String> {

@@ -58,7 +58,8 @@ impl Nvrtc {
     /// names the first of the two that is unknown.
     pub fn takes(&self, option: &str) -> Result<bool> {
         let options = vec![option.to_owned(), "--no-such-option".to_owned()];
-        let order = Order { options, addresses: Vec::new(), kernel_count: 0 };
+        let order =
+            Order { options, prelude: String::new(), addresses: Vec::new(), kernel_count: 0 };
         Ok(!self.compile("", "", &order)?.log.contains(option))
     }
 

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 #[derive(Serialize, Deserialize)]
 pub struct Order {
     pub options: Vec<String>,
+    /// For nvcc, what stands before the source.
+    pub prelude: String,
     /// In C++, each kernel and then the address of each variable whose symbol is wanted.
     pub addresses: Vec<String>,
     pub kernel_count: usize,

@@ -169,17 +169,9 @@ impl<'a> Inspector<'a> {
             .map_or(path.to_owned(), |own| self.spec.folder().join(own));
         let doubts = self.spec.misleading_directives(&shown.to_string_lossy(), text);
         let doubt = doubts.into_iter().find(|doubt| doubt.is_plain)?;
-        Some(if starts_with_banner(path) { generated_override(&shown) } else { doubt.message })
+        // The compiler shows whether a generated header's macros were in force.
+        (!starts_with_banner(path)).then_some(doubt.message)
     }
-}
-
-/// For a header of `probe emit` that defines a parameter of the spec that is being tuned.
-pub fn generated_override(path: &Path) -> String {
-    format!(
-        "{} defines the last winner's macros, so every configuration would get their values; leave it out of `options`, and \
-         have the build give it to the source with `-include`",
-        path.display()
-    )
 }
 
 /// Whether `name` is words in a row, as a macro could paste them.
