@@ -34,7 +34,7 @@ pub fn schema() -> Value {
                     "winners": list(json!({"type": "object", "additionalProperties": scalar})),
                     "rule": list(closed(json!({"up_to": sizes, "require": text(), "winner": whole}), &["winner"])),
                     "times": list(closed(
-                        json!({"at": sizes, "micros": list(time.clone()), "default_micros": time}),
+                        json!({"at": sizes, "micros": list(json!({"type": "number", "minimum": 0})), "default_micros": time}),
                         &["at", "micros", "default_micros"],
                     )),
                     "micros": time,

@@ -78,7 +78,7 @@ impl Reader<'_> {
                 &format!("has a line without `at`, `micros` or `default_micros`; {FIX}"),
             );
         };
-        let times = self.each(micros, |reader, item| reader.faults.positive(item))?;
+        let times = self.each(micros, |reader, item| reader.faults.not_negative(item))?;
         if times.len() != winner_count {
             return self.faults.refuse(micros, &format!("must have a time for each winner; {FIX}"));
         }

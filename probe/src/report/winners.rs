@@ -5,6 +5,7 @@ use crate::units;
 use anyhow::Result;
 use gpu_consts_data::{BySize, ProfileFile, TimedSize, winner_by_rule};
 use html_escape::encode_safe;
+use std::collections::BTreeSet;
 
 /// A section for each kernel of `file` that has winners by size.
 pub fn sections(file: &ProfileFile) -> Result<String> {
@@ -41,6 +42,8 @@ fn along(by_size: &BySize, size: &str) -> Result<String> {
     let curve = |micros: &dyn Fn(&TimedSize) -> f64| {
         let point = |timed: &TimedSize| Some((value(&timed.at, size)? as u64, micros(timed)));
         let mut curve: Vec<(u64, f64)> = line_of(&fixed).into_iter().filter_map(point).collect();
+        // A winner has no time where it is not valid.
+        curve.retain(|&(_, micros)| micros > 0.0);
         curve.sort_by_key(|&(x, _)| x);
         curve
     };
@@ -60,14 +63,10 @@ fn along(by_size: &BySize, size: &str) -> Result<String> {
             |name| if name == size { Some(x) } else { value(&fixed, name) },
         )
     };
-    let mut borders: Vec<i64> =
-        by_size.rule.iter().filter_map(|branch| value(&branch.up_to, size)).collect();
-    borders.sort_unstable();
-    borders.dedup();
-    borders.retain(|&x| winner_at(x) != winner_at(x.saturating_add(1)));
-    let mut marks: Vec<(u64, String)> =
-        borders.iter().map(|&x| (x as u64, winner_at(x).to_string())).collect();
-    marks.extend(borders.last().map(|&x| (x as u64, winner_at(x.saturating_add(1)).to_string())));
+    let timed = line_of(&fixed).into_iter().map(|timed| &timed.at);
+    let bounds = by_size.rule.iter().map(|branch| &branch.up_to);
+    let marks =
+        borders(timed.chain(bounds).filter_map(|sizes| value(sizes, size)).collect(), winner_at);
 
     let plot =
         Plot { x_label: size, y_label: "microseconds", scale: Scale::Doublings, series, marks };
@@ -80,4 +79,42 @@ fn along(by_size: &BySize, size: &str) -> Result<String> {
         .svg()?
         .map(|svg| format!("<p>{}</p>\n{svg}\n", encode_safe(&caption)))
         .unwrap_or_default())
+}
+
+/// Where the winner changes between two of these `sizes`, each with the winner before it. The last
+/// comes again with the winner after it.
+fn borders(sizes: BTreeSet<i64>, winner_at: impl Fn(i64) -> usize) -> Vec<(u64, String)> {
+    let (mut marks, mut last) = (Vec::new(), None);
+    for (&below, &above) in sizes.iter().zip(sizes.iter().skip(1)) {
+        let (before, after) = (winner_at(below), winner_at(above));
+        if before == after {
+            continue;
+        }
+        // A condition may end anywhere between the two.
+        let (mut border, mut beyond) = (below, above);
+        while beyond - border > 1 {
+            let middle = border.midpoint(beyond);
+            if winner_at(middle) == before {
+                border = middle;
+            } else {
+                beyond = middle;
+            }
+        }
+        marks.push((border as u64, before.to_string()));
+        last = Some((border as u64, after.to_string()));
+    }
+    marks.extend(last);
+    marks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_border_lies_where_a_condition_ends() {
+        let winner_at = |size: i64| usize::from(size <= 1000) + usize::from(size <= 64);
+        let marks = borders([1, 64, 512, 4096].into(), winner_at);
+        assert_eq!(marks, [(64, "2".to_owned()), (1000, "1".to_owned()), (1000, "0".to_owned())]);
+    }
 }

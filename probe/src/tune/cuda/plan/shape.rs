@@ -7,13 +7,8 @@ use crate::tune::space::{Formula, Space};
 use anyhow::Result;
 use gpu_consts::{Profile, Shared, fit};
 use gpu_consts_core::internal::features;
-use gpu_consts_data::spec::{Launch, Line};
+use gpu_consts_data::spec::{LARGEST_BLOCK, LARGEST_CLUSTER, LARGEST_GRID, Launch, Line};
 
-// The same on every GPU from 3.0 on.
-const LARGEST_BLOCK: [i64; 3] = [1024, 1024, 64];
-const LARGEST_GRID: [i64; 3] = [i32::MAX as i64, 65535, 65535];
-/// The driver has the last word, since a GPU's largest cluster is not an attribute.
-const LARGEST_CLUSTER: [i64; 3] = [1024; 3];
 const OF_GRIDS: Division = Division::MustBeExact(
     "part of the problem would be left out; use ceil_div, or rule it out with `require`",
 );
