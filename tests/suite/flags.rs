@@ -118,6 +118,14 @@ fn a_switch_that_is_always_on_and_a_text_that_nvcc_would_run_are_refused() {
         assert_eq!(check(&format!("{meant}\n#endif\n")), "");
     }
 
+    for (build, is_refused) in
+        [("\"cc\", \"-DFLAG={FLAG}\"", true), ("\"make\", \"FLAG={FLAG}\"", false)]
+    {
+        let keys = format!("build = [{build}]\nprogram = [\"./k\"]\nsources = [\"k.cu\"]");
+        folder.write("a.tune.toml", format!("{keys}\n[space]\nFLAG = [0, 1]"));
+        assert_eq!(check("#ifdef FLAG\nint a;\n#endif\n").contains("write `#if FLAG`"), is_refused);
+    }
+
     folder.write(
         "a.tune.toml",
         format!("compiler = \"nvcc\"\n{LAUNCH}[space]\nTEXT = [\"a\", \"`id`\"]"),

@@ -37,6 +37,15 @@ fn an_edit_of_a_listed_file_is_named_and_line_ends_of_text_are_no_edit() {
 }
 
 #[test]
+fn a_header_that_reads_the_budget_gets_the_one_that_it_was_tuned_with() {
+    let folder = with_listed_files();
+    let emit = || folder.probe("emit gpu.toml --lang c --tuned conv2d.tune.toml --shared opt-in");
+    emit().is(0, &[]);
+    folder.write("include/op.cuh", "char room[GPU_SHARED_BUDGET_BYTES];");
+    emit().is(2, &["mentions GPU_SHARED_BUDGET_BYTES"]);
+}
+
+#[test]
 fn a_list_needs_format_4_and_whole_lines() {
     for (from, to, fault) in [
         ("format = 4", "format = 3", "write `format = 4`"),

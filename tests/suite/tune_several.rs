@@ -50,6 +50,13 @@ fn a_commands_scripts_inputs_and_environment_count_and_its_outputs_do_not() {
     assert!(!folder.read("gpu.toml").contains("log.txt"));
     assert!(!tune("BEST", "3").is(0, &["\"A\": 3"]).stderr.contains("cache"));
 
+    folder.write(
+        "given.tune.toml",
+        spec(r#"["sh", "-c", "echo $A", "gpu.toml", "given.tune.toml"]"#),
+    );
+    folder.probe("tune given.tune.toml -o gpu.toml").is(0, &[]);
+    folder.probe("tune given.tune.toml --check gpu.toml").is(0, &[]);
+
     for name in ["run.sh", "best.txt", "bench.sh"] {
         folder.write(name, folder.read(name).replace("1", "2") + "\n\t");
         folder

@@ -1,7 +1,7 @@
 //! The directives of a source that keep a parameter from having its value.
 
 use super::words::{code_lines, mentions, words};
-use super::{Doubt, Parameter, Spec};
+use super::{Doubt, HEADER, Parameter, Spec};
 use crate::Scalar;
 use crate::render::rust::expression;
 
@@ -16,8 +16,8 @@ struct Directive<'a> {
 impl Spec {
     /// Of `text`, which is what the file `path` holds.
     pub fn misleading_directives(&self, path: &str, text: &str) -> Vec<Doubt> {
-        let is_macro = |own: &&Parameter| self.cuda().is_some_and(|cuda| cuda.is_macro(own));
-        let macros: Vec<&Parameter> = self.space.iter().filter(is_macro).collect();
+        let macros: Vec<&Parameter> =
+            self.space.iter().filter(|own| self.is_always_defined(own)).collect();
         // Each attribute pays for this, so most sources are passed without a look at their lines.
         let may_name_macro = |(start, _): (usize, &str)| {
             let name = words(&text[start..]).nth(1).unwrap_or_default();
@@ -28,11 +28,24 @@ impl Spec {
             return Vec::new();
         }
         let lines = code_lines(text);
-        let mut doubts = overrides(&macros, path, &lines);
+        // A program's file need not be one that gets the macros.
+        let mut doubts =
+            if self.cuda().is_some() { overrides(&macros, path, &lines) } else { Vec::new() };
         for switch in macros.iter().filter(|parameter| is_switch(parameter)) {
             doubts.extend(always_on(&switch.name, path, &lines));
         }
         doubts
+    }
+
+    /// Not so if a makefile or CMake gets it as a variable, as they may define it only where it is on.
+    fn is_always_defined(&self, parameter: &Parameter) -> bool {
+        if let Some(cuda) = self.cuda() {
+            return cuda.is_macro(parameter);
+        }
+        let has = |part: &str| self.build.words.iter().any(|word| word.contains(part));
+        self.build.header.is_some()
+            || has(&format!("{{{HEADER}}}"))
+            || has(&format!("-D{0}={{{0}}}", parameter.name)) && !has("cmake")
     }
 
     /// The message for a `#define` of `name` at `place`, which overrides the parameter.

@@ -45,11 +45,11 @@ impl Spec {
             let misplaced = || self.misplaced_key(name, *line, values.len(), &is_in_sources);
             doubts.extend(self.conditions_as_values(parameter).or_else(misplaced));
         }
+        for (source, text) in self.sources.iter().zip(&texts) {
+            let path = self.folder().join(&source.text);
+            doubts.extend(self.misleading_directives(&path.to_string_lossy(), text));
+        }
         if let Some(cuda) = self.cuda() {
-            for (source, text) in self.sources.iter().zip(&texts) {
-                let path = self.folder().join(&source.text);
-                doubts.extend(self.misleading_directives(&path.to_string_lossy(), text));
-            }
             doubts.extend(self.space.iter().filter_map(|own| self.altered_text(cuda, own)));
         }
         doubts

@@ -47,7 +47,7 @@ impl Spec {
     }
 
     /// What has become of the first of a winner's `files` that is not as it was tuned.
-    pub(super) fn changed_file(&self, files: &[ListedFile]) -> Option<String> {
+    pub fn changed_file(&self, files: &[ListedFile]) -> Option<String> {
         files.iter().find_map(|ListedFile { path, hash }| {
             match file_hash(&self.folder().join(path)) {
                 Ok(now) if now == *hash => None,

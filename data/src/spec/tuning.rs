@@ -5,8 +5,8 @@ use crate::{Constant, InC, Owner, ProfileFile, Scalar, Winners};
 use gpu_consts_core::Profile;
 use gpu_consts_core::tile::Request;
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
+use std::{fmt, fs};
 
 /// The constants that a request can change.
 const BUDGETS: [&str; 2] = ["GPU_SHARED_BUDGET_BYTES", "GPU_BALANCE_OPS_PER_BYTE"];
@@ -25,8 +25,6 @@ pub struct Tuning {
     /// What the spec may not mean as it is read.
     pub warnings: Vec<String>,
     parameters: Vec<Constant>,
-    /// Whether a source mentions each of [`BUDGETS`].
-    reads_budgets: [bool; 2],
 }
 
 /// Why a profile has no current winner.
@@ -115,9 +113,6 @@ impl Tuning {
         let contents = spec.read_sources();
         let readable = contents.as_deref().unwrap_or_default();
         let warnings = spec.doubts(readable).iter().map(|doubt| doubt.message.clone()).collect();
-        let reads = BUDGETS.map(|name| {
-            readable.iter().any(|source| String::from_utf8_lossy(source).contains(name))
-        });
         let winner = file.tuned.get(&spec.name);
         let is_same_spec = winner
             .zip(contents.as_ref().ok())
@@ -170,7 +165,6 @@ impl Tuning {
             name: spec.name.clone(),
             scope: spec.scope(),
             warnings,
-            reads_budgets: reads,
             parameters,
             staleness,
             inputs,
@@ -193,7 +187,13 @@ impl Tuning {
             request.shared_budget_bytes(profile) != tuned.shared_budget_bytes(profile),
             request.balance_ops_per_byte(profile) != tuned.balance_ops_per_byte(profile),
         ];
-        match (0..BUDGETS.len()).find(|&index| changes[index] && self.reads_budgets[index]) {
+        // The last input is the spec, whose expressions are evaluated only while tuning.
+        let is_read = |name: &str| {
+            let mut texts =
+                self.inputs.iter().rev().skip(1).map(|path| fs::read(path).unwrap_or_default());
+            texts.any(|bytes| String::from_utf8_lossy(&bytes).contains(name))
+        };
+        match (0..BUDGETS.len()).find(|&index| changes[index] && is_read(BUDGETS[index])) {
             Some(index) => Err(format!(
                 "the kernel mentions {}, which has its default while it is tuned; leave out the \
                  arguments that change it, or read a limit such as GPU_SHARED_OPT_IN_BYTES",

@@ -2,10 +2,11 @@
 //! repository has too.
 
 use crate::output;
+use crate::profiles::load_profile;
 use anyhow::{Context, Result, ensure};
 use gpu_consts_data::ListedFile;
 use gpu_consts_data::render::c::is_generated;
-use gpu_consts_data::spec::{Spec, file_hash};
+use gpu_consts_data::spec::{SUFFIX, Spec, file_hash};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -37,7 +38,7 @@ pub fn listed(spec: &Spec, read: &[PathBuf], start: SystemTime) -> Result<Vec<Li
             paths.into_iter().filter(|path| path.starts_with(&folder)).collect()
         }
     };
-    own.retain(|path| !starts_with_banner(path));
+    own.retain(|path| !starts_with_banner(path) && !is_spec_or_profile(path));
     if own.is_subset(&sources) {
         return Ok(Vec::new());
     }
@@ -127,6 +128,12 @@ fn warn_of_files_outside(folder: &Path, read: &[PathBuf], sources: &BTreeSet<Pat
             return;
         }
     }
+}
+
+/// A command may be given either. The winner's own arrival must not make it stale, nor must a comment.
+fn is_spec_or_profile(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    name.ends_with(SUFFIX) || name.ends_with(".toml") && load_profile(&name).is_ok()
 }
 
 /// A header that we generated holds the winner, so it changes with each.

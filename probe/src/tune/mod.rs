@@ -129,8 +129,9 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
     let bench = inputs.bench(plan.as_ref().zip(compiler.as_ref()))?;
     let mut evaluator = Evaluator::new(&rules, &sources, bench, &store, &target.identity())?;
     let fingerprint = spec.fingerprint(&sources.contents);
-    let is_current =
-        target.file.tuned.get(&spec.name).is_some_and(|old| old.fingerprint == fingerprint);
+    let is_current = target.file.tuned.get(&spec.name).is_some_and(|old| {
+        old.fingerprint == fingerprint && spec.changed_file(&old.files).is_none()
+    });
     let incumbent = rules.winners_of(&target.file)?.map(|choice| Incumbent { choice, is_current });
     let count =
         listing.as_ref().map_or("too many to list".to_owned(), |all| all.points.len().to_string());

@@ -74,3 +74,33 @@ pub fn guessed(spec: &Spec, given: &str, folders: &BTreeSet<PathBuf>) -> Result<
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guess_follows_includes_macros_and_parameters() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [
+            (
+                "k.tune.toml",
+                "source = 'k.cu'\nblock = [1]\ngrid = [1]\narguments = []\n[space]\nOP = 'op.h'",
+            ),
+            ("include/a.h", "#define NEXT \"deep/b.h\"\n#include NEXT"),
+            ("include/deep/b.h", "  # include \"c.h\""),
+            ("include/deep/c.h", "#include <a.h>"),
+            ("include/unread.h", ""),
+            ("op.h", ""),
+        ];
+        fs::create_dir_all(folder.path().join("include/deep")).unwrap();
+        for (name, text) in files {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        let spec = Spec::load(&folder.path().join("k.tune.toml"), gpu_consts_data::decode).unwrap();
+        let folders = folders_in(&["-I".to_owned(), "include".to_owned()]);
+        let found = guessed(&spec, "#include <a.h>", &folders).unwrap();
+        let names: Vec<_> = found.iter().filter_map(|path| path.file_name()).collect();
+        assert_eq!(names, ["a.h", "b.h", "c.h", "op.h"]);
+    }
+}

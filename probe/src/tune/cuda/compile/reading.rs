@@ -9,8 +9,8 @@ use gpu_consts_data::spec::Spec;
 use gpu_consts_data::spec::words::{code_lines, words};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -33,7 +33,7 @@ pub struct Inspector<'a> {
     start: SystemTime,
     /// The profile's macros, with their values.
     of_profile: Vec<(String, String)>,
-    /// Finds the parameters, and the words that can start one of the profile's macros.
+    /// Finds the parameters and the profile's macros.
     macro_name: Regex,
     header_test: Regex,
     /// Of the texts that every compilation is given.
@@ -109,20 +109,16 @@ impl<'a> Inspector<'a> {
         let hashes: Vec<&str> = texts.iter().map(|text| &*text.hash).collect();
         let tested = texts.iter().flat_map(|text| &text.tested_headers);
 
-        let has_pasting = texts.iter().any(|text| text.has_pasting);
-        let is_word = |piece: &str| texts.iter().any(|text| text.words.contains(piece));
         let names: BTreeSet<&str> =
             texts.iter().flat_map(|text| &text.macro_names).map(String::as_str).collect();
-        let is_read =
-            |name: &str| names.contains(name) || has_pasting && is_made_of(name, &is_word);
+        // What a macro could paste together.
+        let mut pieces = HashSet::new();
+        if texts.iter().any(|text| text.has_pasting) {
+            pieces.extend(texts.iter().flat_map(|text| &text.words).map(String::as_str));
+        }
+        let is_read = |name: &str| names.contains(name) || is_made_of(name, &pieces);
         // A bandwidth that every record measures a little differently must not cost a compilation.
-        let of_profile: Vec<_> = self
-            .of_profile
-            .iter()
-            .filter(|(name, _)| {
-                is_read(name) || has_pasting && names.iter().any(|start| name.starts_with(start))
-            })
-            .collect();
+        let of_profile: Vec<_> = self.of_profile.iter().filter(|(name, _)| is_read(name)).collect();
         Ok(Inspection {
             hash: hash(&(hashes, of_profile, namesakes(&paths, tested, folders)))?,
             reads: self.spec.space.iter().map(|parameter| is_read(&parameter.name)).collect(),
@@ -174,11 +170,11 @@ impl<'a> Inspector<'a> {
     }
 }
 
-/// Whether `name` is words in a row, as a macro could paste them.
-fn is_made_of(name: &str, is_word: &dyn Fn(&str) -> bool) -> bool {
+/// Whether `name` is some of the `pieces` in a row.
+fn is_made_of(name: &str, pieces: &HashSet<&str>) -> bool {
     let mut starts = vec![0];
     for end in 1..=name.len() {
-        if starts.iter().any(|&start| is_word(&name[start..end])) {
+        if starts.iter().any(|&start| pieces.contains(&name[start..end])) {
             starts.push(end);
         }
     }
@@ -200,7 +196,7 @@ fn namesakes<'a>(
             names.insert(rest.as_path());
         }
     }
-    let mut by_start: BTreeMap<&std::ffi::OsStr, Vec<&Path>> = BTreeMap::new();
+    let mut by_start: BTreeMap<&OsStr, Vec<&Path>> = BTreeMap::new();
     for name in names {
         if let Some(start @ (Component::Normal(_) | Component::ParentDir)) =
             name.components().next()
