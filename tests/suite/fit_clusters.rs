@@ -100,3 +100,55 @@ fn tensor_memory_limits_the_blocks_that_work_at_once() {
     fit(576, "--on b200").is(1, &["576 of an SM's 512 columns"]);
     fit(576, "--on sm_107").is(0, &[]);
 }
+
+/// cuda_occupancy.h gives 1 for the 128 virtual resources that ptxas notes for both.
+#[test]
+fn a_cubin_that_allocates_tensor_memory_gets_one_block() {
+    let folder = with_fixtures();
+    let fit = |options: &str| {
+        folder.probe(&format!("fit tensor_memory.cubin --on b200 --threads 128 {options}"))
+    };
+    assert_eq!(
+        pick(&fit("--json").is(0, &[]).json(), "name blocks_per_sm limited_by one_more_block_at"),
+        json!([
+            ["with_all", 1, "tensor_memory", null],
+            ["with_little", 1, "tensor_memory", null],
+            ["without", 16, "threads", null]
+        ])
+    );
+    fit("--min-blocks 2").is(1, &["allocates tensor memory", "1 fit, 2 fail"]);
+}
+
+#[test]
+fn triton_is_judged_by_its_columns() {
+    let folder = cached("tensor_memory.cubin", json!({"tmem_size": 128}));
+    let rows = folder.probe("fit cache --on b200 --kernel with_little --json").json();
+    assert_eq!(pick(&rows, "blocks_per_sm"), json!([[4]]));
+}
+
+#[test]
+fn a_cluster_needs_as_many_sms_as_it_has_blocks() {
+    let folder = with_fixtures();
+    let head =
+        "format = 1\nname = \"slice\"\ndevice_name = \"slice\"\ncompute_capability = \"9.0\"";
+    for (sms, status, words) in [(6, 1, "this GPU has 6"), (8, 0, "1 fit")] {
+        folder.write("slice.toml", format!("{head}\n[queried]\nsm_count = {sms}\n"));
+        folder.probe("fit clusters.cubin --on slice.toml --kernel of_8").is(status, &[words]);
+        folder.probe("fit clusters.cubin --on slice.toml --kernel of_2").is(0, &["1 fit"]);
+    }
+}
+
+#[test]
+fn the_last_line_says_what_a_log_does_not_tell() {
+    let folder = with_fixtures();
+    folder.write("blackwell.log", logged("k", "sm_100a", 8, 0));
+    let last_line = |arguments: &str| {
+        let outcome = folder.probe(&format!("fit {arguments} --threads 64")).is(0, &[]);
+        outcome.stdout.lines().last().unwrap().to_owned()
+    };
+    assert!(last_line("kernels.log --on a10").ends_with("tells them: launch bounds"));
+    assert!(last_line("kernels.txt --on h200").ends_with(": clusters, launch bounds"));
+    assert!(last_line("blackwell.log --on b200").ends_with("launch bounds, tensor memory"));
+    assert!(last_line("kernels.log sm_80.cubin --on a10").ends_with("known to spill"));
+    folder.probe("fit kernels.log --on a10 --json").is(0, &["not checked", "\"fits\":true"]);
+}

@@ -166,6 +166,7 @@ impl Options {
         let mut problems = report::problems(verdicts);
         problems.extend_from_slice(regressions);
         if self.json || prints_table {
+            problems.extend(report::unchecked(verdicts).map(|text| format!("note: {text}")));
             problems.iter().for_each(|line| output::note(line));
             return if self.json { report::print_json(verdicts) } else { Ok(()) };
         }

@@ -11,10 +11,15 @@ const SMS_PER_TPC: usize = 2;
 pub fn failure(blocks: usize, profile: &Profile, allowed: Clusters) -> Option<String> {
     let (portable, opt_in) = limits(profile);
     let cluster = format_args!("its cluster has {blocks} blocks");
-    if blocks <= portable.max(1) {
+    if blocks <= 1 {
         None
     } else if portable == 0 {
         Some(format!("{cluster}, and there are no clusters before sm_90"))
+    } else if let Some(sms) = profile.get(Field::SmCount).filter(|&sms| sms < blocks as u64) {
+        // By the Programming Guide, even the portable size shrinks on so small a GPU or slice.
+        Some(format!("{cluster}, each of which needs an SM, and this GPU has {sms}"))
+    } else if blocks <= portable {
+        None
     } else if blocks > opt_in {
         Some(format!("{cluster}, and this GPU launches at most {opt_in}"))
     } else if allowed == Clusters::Portable {

@@ -33,6 +33,8 @@ pub fn next_block(figures: &Figures, now: &Residency, profile: &Profile) -> Opti
         changes.push(format!("{} barriers", sm_barriers(profile)? / blocks));
     }
     if blocks_by_tensor_memory(profile, figures) < blocks {
+        // A cubin alone counts the same for any number of columns.
+        figures.tensor_memory_columns?;
         // It is allocated in powers of two.
         let columns = 1 << (sm_tensor_memory_columns(profile)? / blocks).checked_ilog2()?;
         changes.push(format!("{columns} columns of tensor memory"));

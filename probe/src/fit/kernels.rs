@@ -33,6 +33,11 @@ pub struct Figures {
     /// The blocks of a cluster that the kernel requires, and 1 if it leaves that to the launch.
     pub cluster_blocks: Option<usize>,
     pub tensor_memory_columns: Option<usize>,
+    /// What `cuda_occupancy.h` counts for tensor memory. ptxas gives a kernel that allocates any all
+    /// those of an SM.
+    pub virtual_resources: Option<usize>,
+    /// Only then does the lack of a `bound` or of `virtual_resources` mean that it has none.
+    pub is_from_cubin: bool,
     /// The dynamic shared memory with which Triton launches it.
     pub triton_shared_bytes: Option<usize>,
     /// Compiled with `-rdc` and not yet linked, so the functions that it calls are not counted.
@@ -59,6 +64,8 @@ impl Figures {
             bound: known.bound.or(more.bound),
             cluster_blocks: known.cluster_blocks.or(more.cluster_blocks),
             tensor_memory_columns: known.tensor_memory_columns.or(more.tensor_memory_columns),
+            virtual_resources: known.virtual_resources.or(more.virtual_resources),
+            is_from_cubin: known.is_from_cubin || more.is_from_cubin,
             triton_shared_bytes: known.triton_shared_bytes.or(more.triton_shared_bytes),
             is_unlinked: known.is_unlinked || more.is_unlinked,
             ..known

@@ -1,9 +1,10 @@
 //! The verdicts for people, and as JSON.
 
-use super::residency::may_lack_barriers;
+use super::residency::{may_lack_barriers, sm_tensor_memory_columns};
 use super::{Outcome, Verdict, Warning, demangle};
 use crate::output;
 use anyhow::Result;
+use gpu_consts::Architecture;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -211,10 +212,33 @@ pub fn summary(verdicts: &[Verdict]) -> String {
     let count = |fits: Option<bool>| verdicts.iter().filter(|v| v.outcome.fits() == fits).count();
     let spills = |verdict: &&Verdict| verdict.spill_bytes > Some(0);
     format!(
-        "{} fit, {} fail, {} unknown; {} known to spill",
+        "{} fit, {} fail, {} unknown; {} known to spill{}",
         count(Some(true)),
         count(Some(false)),
         count(None),
-        verdicts.iter().filter(spills).count()
+        verdicts.iter().filter(spills).count(),
+        unchecked(verdicts).map(|text| format!("; {text}")).unwrap_or_default()
     )
+}
+
+/// What could still fail a kernel that fits, or cost it blocks.
+pub fn unchecked(verdicts: &[Verdict]) -> Option<String> {
+    let lacks_cubin = |verdict: &&Verdict| {
+        verdict.outcome == Outcome::Fits
+            && verdict.figures.is_some_and(|figures| !figures.is_from_cubin)
+    };
+    let mut topics = BTreeSet::new();
+    for Verdict { profile, cluster_blocks, .. } in verdicts.iter().filter(lacks_cubin) {
+        topics.insert("launch bounds");
+        let (portable, _) =
+            Architecture::at_or_before(profile.compute_capability()).cluster_blocks();
+        if portable > 0 && cluster_blocks.is_none() {
+            topics.insert("clusters");
+        }
+        if sm_tensor_memory_columns(profile) != Some(0) {
+            topics.insert("tensor memory");
+        }
+    }
+    let topics = Vec::from_iter(topics).join(", ");
+    (!topics.is_empty()).then(|| format!("not checked, as only a cubin tells them: {topics}"))
 }

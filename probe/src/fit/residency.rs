@@ -13,6 +13,8 @@ pub const TENSOR_MEMORY: &str = "tensor_memory";
 
 /// PTX numbers a block's barriers from 0 to 15.
 const MOST_BARRIERS: usize = 16;
+/// `cudaOccMaxVirtualResourceCountPerSM` of `cuda_occupancy.h`, from 10.0 on.
+const SM_VIRTUAL_RESOURCES: usize = 128;
 
 /// A launch of a kernel, and what it reaches.
 pub struct Residency {
@@ -94,8 +96,14 @@ pub fn may_lack_barriers(figures: &Figures, residency: &Residency, profile: &Pro
 
 /// The blocks that can hold their tensor memory at once. Further ones would only wait for it.
 pub fn blocks_by_tensor_memory(profile: &Profile, figures: &Figures) -> usize {
-    let blocks = |needed: usize| sm_tensor_memory_columns(profile)?.checked_div(needed);
-    figures.tensor_memory_columns.and_then(blocks).unwrap_or(usize::MAX)
+    let blocks = match figures.tensor_memory_columns {
+        // Triton tells them, and gives its virtual resources back once it has allocated.
+        Some(needed) => sm_tensor_memory_columns(profile).and_then(|all| all.checked_div(needed)),
+        None => {
+            figures.virtual_resources.and_then(|needed| SM_VIRTUAL_RESOURCES.checked_div(needed))
+        }
+    };
+    blocks.unwrap_or(usize::MAX)
 }
 
 /// `None` for an architecture that is newer than the table.

@@ -160,12 +160,17 @@ fn no_room(
         }
         Err(misfit) => Some(misfit.to_string()),
         Ok(_) if blocks_per_sm >= wanted_blocks => None,
-        Ok(_) if residency.limited_by == TENSOR_MEMORY => Some(format!(
-            "it takes {} of an SM's {} columns of tensor memory, which leaves room for \
-             {blocks_per_sm} blocks, not {wanted_blocks}",
-            figures.tensor_memory_columns?,
-            sm_tensor_memory_columns(profile)?
-        )),
+        Ok(_) if residency.limited_by == TENSOR_MEMORY => Some(match figures.tensor_memory_columns {
+            Some(columns) => format!(
+                "it takes {columns} of an SM's {} columns of tensor memory, which leaves room for \
+                 {blocks_per_sm} blocks, not {wanted_blocks}",
+                sm_tensor_memory_columns(profile)?
+            ),
+            None => format!(
+                "it allocates tensor memory, with which NVIDIA's calculator gives an SM \
+                 {blocks_per_sm} of its blocks, not {wanted_blocks}"
+            ),
+        }),
         Ok(_) => Some(format!(
             "its barriers leave room for {blocks_per_sm} blocks on an SM, not {wanted_blocks}"
         )),

@@ -131,6 +131,8 @@ impl<'a> Cubin<'a> {
             barriers: product(nv_info::NUM_BARRIERS).or(Some(barriers_in_flags as usize)),
             bound: required.or(product(nv_info::MAX_THREADS).map(Bound::AtMost)),
             cluster_blocks: product(nv_info::CTA_PER_CLUSTER).or(Some(1)),
+            virtual_resources: product(nv_info::VRC_CTA_INIT_COUNT),
+            is_from_cubin: true,
             is_unlinked,
             ..Figures::default()
         };

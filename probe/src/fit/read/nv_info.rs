@@ -13,6 +13,8 @@ pub const REQNTID: u8 = 0x10;
 pub const CTA_PER_CLUSTER: u8 = 0x3d;
 /// In a kernel's own section, from ELF ABI 8 on.
 pub const NUM_BARRIERS: u8 = 0x4c;
+/// In a kernel's own section: the virtual resources with which a block starts.
+pub const VRC_CTA_INIT_COUNT: u8 = 0x4a;
 /// In `.nv.compat`, from CUDA 13 on: 1 for an `a` target.
 pub const ACCELERATOR_TARGET: u8 = 0x09;
 
