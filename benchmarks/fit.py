@@ -1,10 +1,10 @@
 """Fits the planners' coefficients to the committed timings, from fixed starts and a fixed seed.
 
-Usage: python3 benchmarks/fit.py [--write] gemm|attention
+Usage: python3 benchmarks/fit.py [--write] gemm|attention|split
 Needs cargo, the packages of requirements.txt, and no GPU, and takes some minutes.
 It minimises `Model.loss` with CMA-ES; the model is the
 library's own, run by benchmarks/estimate. `gemm` also fits the coefficients that every kernel shares, so fit
-`attention` again after it. It prints each coefficient beside the committed one, and fails if the committed ones
+`attention` and `split` again after it. It prints each coefficient beside the committed one, and fails if the committed ones
 explain the timings worse. --write puts the new ones into the source.
 """
 
@@ -23,8 +23,8 @@ import timed
 REPOSITORY = Path(__file__).resolve().parent.parent
 SOURCE = REPOSITORY / "gpu-consts-core/src/tile/coefficients.rs"
 COEFFICIENT = re.compile(r"^    (\w+): ([\d.]+) from ([\d.]+),$", re.MULTILINE)
-# In the source, the coefficients after this line are attention's alone.
-ATTENTION_HEADING = "    // Attention.\n"
+# In the source, the coefficients of each model start after its line, and end at the next model's.
+HEADINGS = {"gemm": "    // The matrix product.\n", "attention": "    // Attention.\n", "split": "    // A split of k.\n"}
 SEED = 1
 GENERATIONS = 600
 POPULATION = 24
@@ -60,8 +60,9 @@ class Model:
         for case, sweep in sweeps.items():
             kernel, warmth = case.planner.split()[0], "cold" if case.is_cold else "warm"
             mask = "causal" if case.kernel == "causal" else "plain"
-            words = [case.profile, kernel, case.element, case.math, warmth, mask, case.loads, *case.shape.split("x")]
-            self.ask([*words, *(number for tile in sweep for number in tile)])
+            words = [case.profile, kernel, case.element, case.math, warmth, mask, case.loads]
+            sizes = [case.most_splits, *case.shape.split("x")]
+            self.ask([*words, *sizes, *(number for tile in sweep for number in tile)])
         self.ask([])
 
         self.counts = np.array([len(sweep) for sweep in sweeps.values()])
@@ -107,17 +108,22 @@ def fit(loss: Callable[[Array], float], starts: Array) -> Array:
     return np.array([float(f"{value:.{DIGITS}g}") for value in starts * np.exp(search.result.xfavorite)])
 
 
-def main(planner: str, writes: bool) -> int:
+def model_of(case: timed.Case) -> str:
+    return "split" if case.most_splits > 1 else case.planner.split()[0]
+
+
+def main(name_of_model: str, writes: bool) -> int:
     source = SOURCE.read_text()
     names, *columns = zip(*COEFFICIENT.findall(source))
     committed, starts = np.array(columns, dtype=float)
-    attention_start = len(COEFFICIENT.findall(source[: source.index(ATTENTION_HEADING)]))
-    free = slice(attention_start, None) if planner == "attention" else slice(attention_start)
+    edges = [len(COEFFICIENT.findall(source[: source.index(heading)])) for heading in HEADINGS.values()] + [len(names)]
+    place = list(HEADINGS).index(name_of_model)
+    free = slice(edges[place], edges[place + 1])
     # With the profile that lies beside the timings, so that a new record of a built-in one changes nothing.
     sweeps = {
         case._replace(profile=f"benchmarks/timings/{case.profile}/profile.toml"): sweep
         for case, sweep in timed.committed().items()
-        if case.use == "fitted" and case.planner.split()[0] == planner
+        if case.use == "fitted" and model_of(case) == name_of_model
     }
     model = Model(sweeps)
 
@@ -141,6 +147,6 @@ def main(planner: str, writes: bool) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--write", action="store_true")
-    parser.add_argument("planner", choices=["gemm", "attention"])
+    parser.add_argument("model", choices=HEADINGS)
     arguments = parser.parse_args()
-    sys.exit(main(arguments.planner, arguments.write))
+    sys.exit(main(arguments.model, arguments.write))

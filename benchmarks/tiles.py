@@ -23,7 +23,10 @@ FLOORS = {
     "causal": (0.97, 0.88),
     "linear": (0.95, 0.75),
     "tma": (0.95, 0.75),
+    "split": (0.96, 0.80),
 }
+# Up to this many rows, the first tile with its split must be as fast as cuBLAS, as a geometric mean.
+MOST_DECODING_ROWS = 64
 # Shapes that are under their kernel's floor, each with what it reaches. They must not get worse.
 # Here the model prefers 176 blocks of 64 x 32 to the faster 88 of 128 x 64, which it ranks third.
 KNOWN_MISSES = {("h200", "causal", "4x2816x256"): 0.86}
@@ -31,10 +34,12 @@ KNOWN_MISSES = {("h200", "causal", "4x2816x256"): 0.86}
 
 def offered(profile: str, case: timed.Case) -> list[timed.Tile]:
     options = f"{case.planner} --shape {case.shape} --element {case.element} --math {case.math} --loads {case.loads}"
+    if case.most_splits > 1:
+        options += f" --splits {case.most_splits}"
     command = ["probe", "tile", profile, *options.split(), *(["--cold"] if case.is_cold else []), "--top", "512", "--json"]
     tiles = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     stages = "triton_stages" if case.math == "tensor" else "stages"
-    return [tuple(tile[key] for key in ("m", "n", "k", stages, "warps")) for tile in tiles]
+    return [(*(tile[key] for key in ("m", "n", "k", stages, "warps")), tile.get("splits", 1)) for tile in tiles]
 
 
 def shares(profile: str, case: timed.Case, sweep: timed.Sweep) -> tuple[float, float]:
@@ -59,8 +64,12 @@ def main() -> int:
 
     misses = []
     groups: dict[tuple[str, str, str], list[tuple[float, float]]] = defaultdict(list)
+    against_cublas: dict[tuple[str, str, bool], list[float]] = defaultdict(list)
     for case, sweep in sweeps.items():
         first, of_five = shares(arguments.profile or case.profile, case, sweep)
+        if case.cublas_micros:
+            is_decoding = int(case.shape.split("x")[0]) <= MOST_DECODING_ROWS
+            against_cublas[case.profile, case.use, is_decoding].append(first * case.cublas_micros / min(sweep.values()))
         for gpu in (case.profile, "together"):
             groups[case.kernel, case.use, gpu].append((first, of_five))
         name = f"{case.profile} {case.kernel} {case.element} {case.shape}, {case.use}"
@@ -79,6 +88,12 @@ def main() -> int:
         print(f"| {kernel} | {profile} | {len(scores)} {use} | {first:.3f} | {min(firsts):.2f} | {of_five:.3f} |")
         if use != "fitted" and kernel in FLOORS and first < FLOORS[kernel][0]:
             misses.append(f"the mean of {kernel} on {profile}, {use}, is {first:.3f}")
+    print("\n| Rows | GPU | Shapes | First tile against cuBLAS | Worst |\n|---|---|---|---|---|")
+    for (profile, use, is_decoding), speeds in sorted(against_cublas.items()):
+        rows, speed = f"{'Up to' if is_decoding else 'Over'} {MOST_DECODING_ROWS}", statistics.geometric_mean(speeds)
+        print(f"| {rows} | {profile} | {len(speeds)} {use} | {speed:.3f} | {min(speeds):.2f} |")
+        if use != "fitted" and is_decoding and speed < 1:
+            misses.append(f"the speed against cuBLAS on {profile}, {use}, is {speed:.3f}")
     for miss in misses:
         print(f"under its floor: {miss}", file=sys.stderr)
     return 1 if misses else 0

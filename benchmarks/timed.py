@@ -8,6 +8,9 @@ A linear layer has 245 tiles with 3 to 8 stages, a plain product 277, and attent
 has two stages, was swept with `--shallow` and has 375. That tile was its fastest, so a shallow one may beat the best of
 another shape too.
 
+A shape of `split` has 90 to about 820 pairs of a tile and a split, as in_triton/split.py selects them, and a slow pair has two
+timings from 1.2 times the best on. The fitted shapes are those of `shapes.py 11 split:90`.
+
 The shapes under `unseen` are what in_triton/shapes.py draws from these arguments, less those that the other tables have:
 
 | GPU | Arguments | Kinds that are unseen |
@@ -26,10 +29,12 @@ from typing import NamedTuple
 TIMINGS = Path(__file__).resolve().parent / "timings"
 HELD_OUT = set((TIMINGS / "held-out.txt").read_text().split())
 WARP_THREADS = 32
+# What in_triton/split.py allows.
+MOST_SPLITS = 16
 # The element of each kind of linear layer.
 ELEMENTS = {"bf16": "bf16", "fp8": "f8", "tf32": "f32", "tma": "bf16"}
 
-# m, n, k, stages and warps. On tensor cores the stages are Triton's `num_stages`.
+# m, n, k, stages, warps and splits. On tensor cores the stages are Triton's `num_stages`.
 Tile = tuple[int, ...]
 # Microseconds by tile.
 Sweep = dict[Tile, float]
@@ -46,11 +51,16 @@ class Case(NamedTuple):
     math: str = "simt"
     is_cold: bool = False
     loads: str = "threads"
+    most_splits: int = 1
+    # Of the same product in cuBLAS, where that was timed.
+    cublas_micros: float | None = None
     # "fitted"; "held out" of the fit, but scored while the model was chosen; or "unseen" until after the last fit.
     use: str = "fitted"
 
 
 def case_of(profile: str, table: str, row: dict[str, str]) -> tuple[Case, Tile]:
+    """The tile lacks its splits."""
+
     def numbers(columns: str) -> Tile:
         return tuple(int(row[column]) for column in columns.split())
 
@@ -67,6 +77,8 @@ def case_of(profile: str, table: str, row: dict[str, str]) -> tuple[Case, Tile]:
         kind = row["kind"]
         case = case._replace(element=ELEMENTS[kind], is_cold=True)
         case = case._replace(kernel=kind, loads=kind) if kind == "tma" else case
+    if table == "split":
+        case = case._replace(element="bf16", is_cold=True, most_splits=MOST_SPLITS, cublas_micros=float(row["cublas_micros"]))
     return case, numbers("tile_m tile_n tile_k stages warps")
 
 
@@ -75,7 +87,7 @@ def read(profile: str, folder: Path) -> dict[Case, Sweep]:
     sweeps: dict[Case, Sweep] = defaultdict(dict)
     for path in sorted(folder.rglob("*.tsv*")):
         table = path.name.split(".")[0]
-        if table not in ("gemm", "attention", "linear", "causal", "examples"):
+        if table not in ("gemm", "attention", "linear", "split", "causal", "examples"):
             continue
         with lzma.open(path, "rt") if path.suffix == ".xz" else path.open() as lines:
             for row in csv.DictReader(lines, delimiter="\t"):
@@ -84,7 +96,7 @@ def read(profile: str, folder: Path) -> dict[Case, Sweep]:
                     case = case._replace(use="unseen")
                 elif f"{case.kernel}:{case.shape}" in HELD_OUT:
                     case = case._replace(use="held out")
-                sweeps[case][tile] = float(row["micros"])
+                sweeps[case][(*tile, int(row.get("splits", 1)))] = float(row["micros"])
     return sweeps
 
 

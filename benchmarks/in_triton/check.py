@@ -26,6 +26,7 @@ REQUESTS = [
     ("linear", "f32", "HAS_TF32_MMA", "gemm --cold --shared opt-in --shape 1x4096x4096"),
     ("linear", "f8", "HAS_F8_MMA", "gemm --cold --shared opt-in --shape 100x4096x4096"),
     ("linear", "i8", "HAS_I8_MMA", "gemm --shared opt-in --shape 512x1024x4096"),
+    ("split", "bf16", "HAS_BF16_MMA", "gemm --cold --splits 16 --shape 100x256x8192"),
     ("tma", "bf16", "HAS_TMA", "gemm --cold --shared opt-in --loads tma"),
     ("attention", "f16", "HAS_F16_MMA", "attention --head-dim 256 --shared opt-in"),
     ("attention", "f8", "HAS_F8_MMA", "attention --head-dim 128 --shared opt-in"),
@@ -55,7 +56,8 @@ def jobs(sample: int) -> Iterator[Job]:
             first, *others = probe(f"tile {profile} {options} --element {element} --math tensor --top 512 --json")
             for tile in [first, *chance.sample(others, min(sample, len(others)))]:
                 sizes = [tile[key] for key in ("m", "n", "k", "triton_stages", "warps")]
-                build = Build(gpu["COMPUTE_CAPABILITY"], kernel, element, *sizes)
+                built = "linear" if tile.get("splits") == 1 else kernel
+                build = Build(gpu["COMPUTE_CAPABILITY"], built, element, *sizes)
                 yield Job(build, tile is first, tile["shared_bytes"], gpu["TENSOR_MEMORY_COLUMNS"])
 
 

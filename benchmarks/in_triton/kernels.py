@@ -50,6 +50,36 @@ def linear(
     tl.store(c + m[:, None] * N + n[None, :], total.to(c.dtype.element_ty), mask=(m[:, None] < M) & (n[None, :] < N))
 
 
+@triton.jit(do_not_specialize=["M", "SPLITS"])
+def linear_split(
+    a: tl.tensor, w: tl.tensor, c: tl.tensor, sums: tl.tensor, arrived: tl.tensor,
+    M: tl.tensor, N: tl.tensor, K: tl.tensor, SPLITS: tl.tensor,
+    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SUM: tl.constexpr,
+) -> None:
+    """The same with a block for each part of K. The last to arrive adds the parts in their order."""
+    m0, n0 = origin(M, N, BM, BN)
+    part, steps = tl.program_id(1), tl.cdiv(K, BK)
+    first, end = part * steps // SPLITS, (part + 1) * steps // SPLITS
+    m, n, k = m0 + tl.arange(0, BM), n0 + tl.arange(0, BN), tl.arange(0, BK)
+    pa, pw = a + (m % M)[:, None] * K + first * BK + k[None, :], w + (n % N)[None, :] * K + first * BK + k[:, None]
+    total = tl.zeros((BM, BN), SUM)
+    for step in range(first, end):
+        left = K - step * BK
+        rows, weights = tl.load(pa, mask=k[None, :] < left, other=0.0), tl.load(pw, mask=k[:, None] < left, other=0.0)
+        total = tl.dot(rows, weights, total, out_dtype=SUM)
+        pa += BK
+        pw += BK
+    place, inside = m[:, None] * N + n[None, :], (m[:, None] < M) & (n[None, :] < N)
+    tl.store(sums + part * M * N + place, total, mask=inside)
+    tl.debug_barrier()
+    if tl.atomic_add(arrived + tl.program_id(0), 1) == SPLITS - 1:
+        total = tl.zeros((BM, BN), SUM)
+        for each in range(SPLITS):
+            total += tl.load(sums + each * M * N + place, mask=inside, other=0, cache_modifier=".cg")
+        tl.store(c + place, total.to(c.dtype.element_ty), mask=inside)
+        tl.store(arrived + tl.program_id(0), 0)
+
+
 @triton.jit(do_not_specialize=["M"])
 def linear_tma(
     a: tl.tensor, w: tl.tensor, c: tl.tensor, M: tl.tensor, N: tl.tensor, K: tl.tensor,

@@ -23,7 +23,7 @@ TYPES = {
 
 class Build(NamedTuple):
     arch: int
-    kernel: str  # matmul, linear, tma, attention or causal
+    kernel: str  # matmul, linear, split, tma, attention or causal
     element: str
     m: int
     n: int
@@ -47,6 +47,9 @@ def source(build: Build) -> Any:
         del constants["SUM"]
     elif build.kernel == "linear":
         function, types = kernels.linear, dict(a=f"*{operand}", w=f"*{operand}", c=f"*{result}", **sizes)
+    elif build.kernel == "split":
+        arrays = dict(a=f"*{operand}", w=f"*{operand}", c=f"*{result}", sums=f"*{total.mangle()}", arrived="*i32")
+        function, types = kernels.linear_split, arrays | sizes | dict(SPLITS="i32")
     elif build.kernel == "tma":
         blocks = dict(a=f"{operand}[{m}, {k}]", w=f"{operand}[{n}, {k}]", c=f"{result}[{m}, {n}]")
         function, types = kernels.linear_tma, {name: f"tensordesc<{block}>" for name, block in blocks.items()} | sizes
@@ -54,19 +57,21 @@ def source(build: Build) -> Any:
         function = kernels.attention
         types = dict(q=f"*{operand}", k=f"*{operand}", v=f"*{operand}", o=f"*{result}", S="i32", scale="fp32")
         constants = dict(BM=m, BN=n, D=k, CAUSAL=int(build.kernel == "causal"))
-    # As at a launch with aligned arrays and sizes that 16 divides; a linear layer's rows are any number.
-    is_aligned = [
-        kind.startswith("*") or (kind == "i32" and (name != "M" or build.kernel == "matmul"))
-        for name, kind in types.items()
-    ]
+    # As at a launch with aligned arrays and sizes that 16 divides; a linear layer's rows and splits are any number.
+    any_number = () if build.kernel == "matmul" else ("M", "SPLITS")
+    is_aligned = [kind.startswith("*") or (kind == "i32" and name not in any_number) for name, kind in types.items()]
     aligned = {(index,): [["tt.divisibility", 16]] for index, holds in enumerate(is_aligned) if holds}
     return ASTSource(function, types | dict.fromkeys(constants, "constexpr"), constants, aligned)
 
 
-def compiled(build: Build) -> Resources:
-    """From the whole compiler, with ptxas: a second or more for each tile."""
+def binary(build: Build) -> Any:
+    """From the whole compiler, with ptxas: a second or more for each tile that is not in Triton's cache."""
     options = dict(num_stages=build.stages, num_warps=build.warps)
-    built = triton.compile(source(build), target=GPUTarget("cuda", build.arch, 32), options=options).metadata
+    return triton.compile(source(build), target=GPUTarget("cuda", build.arch, 32), options=options)
+
+
+def compiled(build: Build) -> Resources:
+    built = binary(build).metadata
     return Resources(built.shared, built.tmem_size or 0)
 
 

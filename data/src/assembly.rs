@@ -50,7 +50,8 @@ impl Assembly {
             return Err(AssemblyError::TunedTile);
         }
         let profiles: Vec<Profile> = members.iter().map(ProfileFile::profile).collect();
-        let table = planned_constants(members, &profiles, request).map_err(AssemblyError::Plan)?;
+        let mut table =
+            planned_constants(members, &profiles, request).map_err(AssemblyError::Plan)?;
         let folded = |name: &str| name.to_lowercase().replace('-', "_");
         let mut tunings: Vec<Tuning> = Vec::new();
         for (index, path) in specs.iter().enumerate() {
@@ -63,6 +64,12 @@ impl Assembly {
             let tuning = Tuning::new(&spec, &members[0]);
             tuning.refuse_another_budget(&profiles[0], request).map_err(unsuitable)?;
             tunings.push(tuning);
+        }
+        // A released spec may have the name of a later constant, and a lone one shares its namespace.
+        if let [only] = &tunings[..] {
+            let is_taken =
+                |name: &str| only.constants().iter().any(|own| own.name.eq_ignore_ascii_case(name));
+            table.retain(|constant| !is_taken(&constant.name));
         }
         Ok(Self { profiles, table, tunings })
     }

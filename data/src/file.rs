@@ -174,7 +174,14 @@ impl ProfileFile {
 
     /// The oldest format that holds all of this, so that as many releases as possible read it.
     pub fn format(&self) -> u64 {
-        let without_winners = if self.kept.is_empty() { 1 } else { 2 };
+        let holds = |field: &&Field| {
+            self.queried.contains_key(field)
+                || self.measured.contains_key(field)
+                || self.inconclusive.contains_key(field)
+                || self.published.contains_key(field)
+        };
+        let of_fields = Field::ALL.iter().filter(holds).map(|field| field.row().format);
+        let without_winners = of_fields.fold(if self.kept.is_empty() { 1 } else { 2 }, u64::max);
         self.tuned.values().map(Winner::format).fold(without_winners, u64::max)
     }
 

@@ -1,9 +1,10 @@
 //! From one profile or several to constants that are safe on all of them.
 
+use crate::constants::WORKSPACE_NAME;
 #[cfg(feature = "probe")]
 use crate::constants::tile_constants;
 use crate::{Constant, ProfileFile, RowTiles, Scalar, constants};
-use gpu_consts_core::internal::{Safe, plan_if_wanted, plan_rows};
+use gpu_consts_core::internal::{Safe, next_splits, plan_if_wanted, plan_rows};
 use gpu_consts_core::tile::{Candidate, Cause, Request, Tile, TileError, evaluate, shortlist};
 use gpu_consts_core::{ComputeCapability, Field, Math, Profile, fit};
 use std::fmt;
@@ -54,7 +55,11 @@ pub(crate) fn planned_constants(
     };
     let mut table = merged(members.iter().zip(profiles).zip(tiles).map(table));
     if request.has_row_range() && request.wants_tile() {
-        table.push(Constant::tiles(row_tiles(profiles, &request)?));
+        let rows = row_tiles(profiles, &request)?;
+        if let Some(workspace) = table.iter_mut().find(|constant| constant.name == WORKSPACE_NAME) {
+            workspace.value = Some(Scalar::Unsigned(rows.workspace_bytes()));
+        }
+        table.push(Constant::tiles(rows));
     }
     Ok(table)
 }
@@ -70,7 +75,7 @@ pub fn row_tiles(profiles: &[Profile], request: &Request) -> Result<RowTiles, Pl
     };
     let plan = plan_rows(profile, request);
     let plan = plan.map_err(|error| PlanError::new(profiles, profile, error.cause(), error))?;
-    Ok(RowTiles::new(&plan))
+    Ok(RowTiles::new(&plan, request))
 }
 
 impl<'a> Fleet<'a> {
@@ -108,15 +113,19 @@ impl<'a> Fleet<'a> {
         let (mut tiles, mut first_error) = (Vec::<FleetTile>::new(), None);
         for candidate in candidates {
             let lay_out = if are_own { Self::lay_out_for_triton_too } else { Self::lay_out };
-            match lay_out(self, candidate) {
-                Ok(layouts) => {
-                    let share = |(own, tile): (&Vec<Tile>, &Tile)| {
-                        own[0].estimated_cycles.max(1) as f64 / tile.estimated_cycles.max(1) as f64
-                    };
-                    let worst_share =
-                        shortlists.iter().zip(&layouts).map(share).fold(f64::MAX, f64::min);
-                    let place = tiles.partition_point(|tile| tile.worst_share >= worst_share);
-                    tiles.insert(place, FleetTile { layouts, worst_share });
+            let with_splits = |splits: usize| {
+                Ok(FleetTile::new(lay_out(self, candidate.with_splits(splits))?, &shortlists))
+            };
+            match with_splits(1) {
+                Ok(mut best) => {
+                    for splits in self.disputed_splits(candidate) {
+                        match with_splits(splits) {
+                            Ok(split) if split.worst_share > best.worst_share => best = split,
+                            _ => {}
+                        }
+                    }
+                    let place = tiles.partition_point(|tile| tile.worst_share >= best.worst_share);
+                    tiles.insert(place, best);
                 }
                 Err(error) => _ = first_error.get_or_insert(error),
             }
@@ -125,6 +134,25 @@ impl<'a> Fleet<'a> {
             Some(error) if tiles.is_empty() => Err(error),
             _ => Ok(tiles),
         }
+    }
+
+    /// The splits of k from the fewest to the most parts that a member would choose for `candidate`,
+    /// apart from 1.
+    fn disputed_splits(&self, candidate: Candidate) -> Vec<usize> {
+        if !self.request.has_splits() {
+            return Vec::new();
+        }
+        let (mut splits, mut most) = (usize::MAX, 1);
+        for profile in self.profiles {
+            let own = evaluate(profile, &self.request, candidate).map_or(1, |tile| tile.splits);
+            (splits, most) = (splits.min(own).max(2), most.max(own));
+        }
+        let mut disputed = Vec::new();
+        while splits <= most {
+            disputed.push(splits);
+            splits = next_splits(splits);
+        }
+        disputed
     }
 
     /// Each member's layout of `candidate`. A launch has one size of shared memory, so each must have
@@ -150,12 +178,13 @@ impl<'a> Fleet<'a> {
     /// As [`Self::lay_out`], with room for what Triton takes on each, as the planner's own tiles have.
     fn lay_out_for_triton_too(&self, candidate: Candidate) -> Result<Vec<Tile>, PlanError> {
         let layouts = self.lay_out(candidate)?;
-        let Tile { m, n, k, warps, shared_bytes, math, .. } = layouts[0];
+        let Tile { m, n, k, warps, shared_bytes, splits, math, .. } = layouts[0];
         if math == Math::Simt {
             return Ok(layouts);
         }
         let stages = layouts.iter().map(|tile| tile.triton_stages).min().unwrap_or(1);
-        let in_triton = self.lay_out(Candidate::triton(m, n, k, stages, warps))?;
+        let in_triton =
+            self.lay_out(Candidate::triton(m, n, k, stages, warps).with_splits(splits))?;
         match in_triton[0].shared_bytes {
             bytes if bytes > shared_bytes => self.lay_out(candidate.shared_bytes(bytes)),
             _ => Ok(layouts),
@@ -176,14 +205,24 @@ pub fn common_profile(table: &[Constant], oldest: ComputeCapability) -> Profile 
     })
 }
 
-#[cfg(feature = "probe")]
 impl FleetTile {
-    /// Its `TILE_*` constants.
-    pub fn constants(&self) -> Vec<Constant> {
-        merged(self.layouts.iter().map(tile_constants))
+    /// `shortlists` are each member's own tiles, best first.
+    fn new(layouts: Vec<Tile>, shortlists: &[Vec<Tile>]) -> Self {
+        let share = |(own, tile): (&Vec<Tile>, &Tile)| {
+            own[0].estimated_cycles.max(1) as f64 / tile.estimated_cycles.max(1) as f64
+        };
+        let worst_share = shortlists.iter().zip(&layouts).map(share).fold(f64::MAX, f64::min);
+        Self { layouts, worst_share }
+    }
+
+    /// Its `TILE_*` constants under `request`.
+    #[cfg(feature = "probe")]
+    pub fn constants(&self, request: &Request) -> Vec<Constant> {
+        merged(self.layouts.iter().map(|tile| tile_constants(tile, request)))
     }
 
     /// The model's time on the slowest member.
+    #[cfg(feature = "probe")]
     pub fn estimated_cycles(&self) -> u64 {
         self.layouts.iter().map(|tile| tile.estimated_cycles).max().unwrap_or(0)
     }

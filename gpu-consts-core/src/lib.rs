@@ -43,6 +43,7 @@ pub mod internal {
     pub use crate::operator::Operator;
     pub use crate::text::panic_with;
     pub use crate::tile::fitting::Trials;
+    pub use crate::tile::gemm::split::next_splits;
     pub use crate::tile::kernel::{KINDS, Kind, Parameter};
     pub use crate::tile::rows::{RowPlan, Span, plan_rows};
     pub use crate::tile::search::plan_if_wanted;

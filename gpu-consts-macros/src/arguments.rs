@@ -8,7 +8,7 @@ use gpu_consts_core::{Element, Math, Shared};
 use gpu_consts_data::{did_you_mean, full_shape, kernel_names, kind_named};
 use proc_macro::{Delimiter, Span, TokenStream};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "path",
     "env",
     "all",
@@ -23,6 +23,7 @@ const KEYS: [&str; 14] = [
     "cold",
     "causal",
     "loads",
+    "splits",
 ];
 const SHAPE_USAGE: &str =
     "write `shape = (m, n, k)`; a transpose or stencil takes (m, n), and a stream (n)";
@@ -49,6 +50,7 @@ pub struct Arguments {
     pub cold: Placed<bool>,
     pub causal: Placed<bool>,
     pub loads: Placed<Loads>,
+    pub splits: Placed<usize>,
 }
 
 #[derive(Clone)]
@@ -90,6 +92,7 @@ impl Arguments {
         let request = apply(request, self.cold, Request::cold);
         let request = apply(request, self.causal, Request::causal);
         let request = apply(request, self.loads, Request::loads);
+        let request = apply(request, self.splits, Request::splits);
         let Some((Shape { least_rows, sizes }, span)) = &self.shape else { return Ok(request) };
         let kind = kernel.and_then(|kernel| kind_named(kernel.name()));
         let [m, n, k] = full_shape(kind, sizes).map_err(|message| Error::new(*span, message))?;
@@ -141,6 +144,7 @@ impl Arguments {
             "loads" => {
                 set(&mut self.loads, span, &name, choice(input, &name, Loads::ALL, Loads::name)?)
             }
+            "splits" => set(&mut self.splits, span, &name, number(input)?),
             _ => set(&mut self.shape, span, &name, shape(input)?),
         }
     }

@@ -13,8 +13,9 @@ const BUILTINS_ARE_VALID: &str = "the tests verify and expand every built-in pro
 /// An item for every constant, `PROFILE` included, from a profile that leaves none out.
 pub fn every_constant() -> Vec<rust::Item> {
     let file = builtin::load("orin").expect(BUILTINS_ARE_VALID);
+    let request = Request::new(Kernel::Gemm).splits(1);
     let Assembly { table, profiles, .. } =
-        Assembly::new(&[file], &Request::new(Kernel::Gemm), &[], decode).expect(BUILTINS_ARE_VALID);
+        Assembly::new(&[file], &request, &[], decode).expect(BUILTINS_ARE_VALID);
     let without_origin = |constant: Constant| Constant { origin: String::new(), ..constant };
     let mut items = rust::items(&table.into_iter().map(without_origin).collect::<Vec<_>>());
     items.push(rust::profile_item(&profiles[0], "::gpu_consts"));
@@ -25,6 +26,10 @@ pub fn trait_constants() -> TokenStream {
     let declaration = |rust::Item { name, rust_type, doc, .. }: rust::Item| {
         let default = if rust_type.contains("Option<") {
             "None".to_owned()
+        } else if name == "TILE_SPLITS" {
+            "1".to_owned()
+        } else if name == "TILE_WORKSPACE_BYTES" {
+            "0".to_owned()
         } else if name.starts_with("TILE_") {
             format!("panic!(\"there is no {name}; name a `kernel`, and the profile of a device\")")
         } else {

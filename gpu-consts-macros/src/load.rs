@@ -146,6 +146,7 @@ fn guilty_span(arguments: &Arguments, cause: Cause) -> Option<Span> {
         Cause::Element => span(arguments.element),
         Cause::Causal => span(arguments.causal),
         Cause::Loads => span(arguments.loads),
+        Cause::Splits => span(arguments.splits),
         Cause::Math => span(arguments.math),
         _ => span(arguments.extra_shared_bytes.filter(|&(bytes, _)| bytes > 0))
             .or(span(arguments.blocks_per_sm.filter(|&(blocks, _)| blocks > 1)))

@@ -65,6 +65,7 @@ pub use values::{Tunings, Values};
 /// | `cold = true` | The operands come from DRAM, as a model's weights do | `false` |
 /// | `causal = true` | `attention` has a causal mask | `false` |
 /// | `loads = "tma"` | A `gemm` on tensor cores loads through tensor descriptors | `"threads"` |
+/// | `splits = 16` | A `gemm` can split k into up to this many parts: `TILE_SPLITS`, and `TILE_WORKSPACE_BYTES` | no split |
 ///
 /// ```
 /// #[gpu_consts::gpu_profile("orin", shared = "opt-in", blocks_per_sm = 2, element = f16)]

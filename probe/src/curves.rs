@@ -71,7 +71,7 @@ pub struct Pass {
     pub read_by_footprint: Curve,
     /// Rate of reads from DRAM, by the bytes that each SM has in flight.
     pub read_by_in_flight: Curve,
-    /// Rates that are one timing each, by the key of their field.
+    /// Rates and latencies that need no curve, by the key of their field.
     pub rates: BTreeMap<String, f64>,
 }
 

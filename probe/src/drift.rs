@@ -172,6 +172,25 @@ mod tests {
     }
 
     #[test]
+    fn the_hosts_link_never_drifts_but_a_clusters_latency_does() {
+        let verdict = |field: Field| {
+            let mut curves = recorded("h200");
+            for (pass, later) in
+                curves.passes.iter_mut().zip(recorded("h200-other-memories").passes)
+            {
+                pass.rates.extend(later.rates);
+                *pass.rates.get_mut(field.key()).unwrap() *= 3.0;
+            }
+            report(&builtin::load("h200").unwrap(), &curves).ok()
+        };
+        for field in [Field::MappedReadMbPerS, Field::MappedWriteMbPerS, Field::MappedLatencyCycles]
+        {
+            assert_eq!(verdict(field), Some(true));
+        }
+        assert_eq!(verdict(Field::ClusterSharedLatencyCycles), Some(false));
+    }
+
+    #[test]
     fn halved_bandwidth_never_passes_even_as_a_bound() {
         let file = builtin::load("h200").unwrap();
         let mut curves = recorded("h200");

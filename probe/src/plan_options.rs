@@ -50,6 +50,9 @@ pub struct PlanOptions {
     /// How a gemm on tensor cores copies its operands
     #[arg(long, default_value = "threads", value_parser = one_of(Loads::ALL, Loads::name))]
     loads: Loads,
+    /// A gemm can split k into up to this many parts [default: no split]
+    #[arg(long, value_name = "N")]
+    splits: Option<usize>,
     /// For attention: batch x heads [default: 32]
     #[arg(long, value_name = "H", conflicts_with = "shape")]
     heads: Option<usize>,
@@ -193,6 +196,7 @@ impl PlanOptions {
             .shared(self.budget.shared)
             .blocks_per_sm(self.budget.blocks_per_sm)
             .extra_shared_bytes(self.extra_shared_bytes);
+        let request = self.splits.map_or(request, |splits| request.splits(splits));
         Ok(self.math.map_or(request, |math| request.math(math)))
     }
 

@@ -29,12 +29,15 @@ mod importing;
 mod jetsons;
 mod listed_files;
 mod loading;
+#[cfg(target_os = "linux")]
+mod other_memories;
 mod promises;
 #[cfg(target_os = "linux")]
 mod record;
 mod reference_data;
 mod row_ranges;
 mod sharing;
+mod splits;
 mod tensor_tiles;
 mod tiles;
 mod toolchains;

@@ -2,8 +2,8 @@
 //!
 //! Standard input has a line for each case, an empty line, and then lines of coefficients. Each of
 //! those is answered with the cycles of every candidate of every case, as little-endian `f64`.
-//! A case is `PROFILE KERNEL ELEMENT MATH warm|cold plain|causal LOADS M N K`, then
-//! `M N K STAGES WARPS` for each candidate, in Triton's terms on tensor cores.
+//! A case is `PROFILE KERNEL ELEMENT MATH warm|cold plain|causal LOADS MOST_SPLITS M N K`, then
+//! `M N K STAGES WARPS SPLITS` for each candidate, in Triton's terms on tensor cores.
 
 use gpu_consts_core::internal::Trials;
 use gpu_consts_core::tile::{Candidate, Kernel, Loads, Request};
@@ -13,7 +13,7 @@ use std::error::Error;
 use std::io::{BufWriter, Write, stdin, stdout};
 
 /// More than any sweep has.
-const MOST_CANDIDATES: usize = 512;
+const MOST_CANDIDATES: usize = 1024;
 const WARP_THREADS: usize = 32;
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
@@ -52,7 +52,8 @@ fn case(line: &str) -> Fallible<Case> {
         return Err(format!("{line:?} is no case").into());
     };
     let numbers: Vec<usize> = numbers.iter().map(|word| word.parse()).collect::<Result<_, _>>()?;
-    let (&[m, n, k], tiles) = numbers.split_first_chunk().ok_or("a case needs a shape")?;
+    let (&[most_splits, m, n, k], tiles) =
+        numbers.split_first_chunk().ok_or("a case needs a shape")?;
     let math = named(Math::ALL, Math::name, math)?;
     let kernel = named(&[Kernel::Gemm, Kernel::Attention { head_dim: k }], Kernel::name, kernel)?;
     let request = Request::new(kernel)
@@ -63,8 +64,9 @@ fn case(line: &str) -> Fallible<Case> {
         .cold(*warmth == "cold")
         .causal(*mask == "causal")
         .loads(named(Loads::ALL, Loads::name, loads)?);
-    let candidate = |&[m, n, k, stages, warps]: &[usize; 5]| match math {
-        Math::Tensor => Candidate::triton(m, n, k, stages, warps),
+    let request = if most_splits > 1 { request.splits(most_splits) } else { request };
+    let candidate = |&[m, n, k, stages, warps, splits]: &[usize; 6]| match math {
+        Math::Tensor => Candidate::triton(m, n, k, stages, warps).with_splits(splits),
         _ => Candidate::new(m, n, k, stages, warps * WARP_THREADS),
     };
     let is_path = builtin::looks_like_path(profile);

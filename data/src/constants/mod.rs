@@ -11,6 +11,10 @@ use gpu_consts_core::internal::{Role, Safe};
 use gpu_consts_core::tile::{Request, Tile};
 use gpu_consts_core::{ARCHITECTURES, Field, Profile, l2_chunk_bytes};
 
+pub(crate) const WORKSPACE_NAME: &str = "TILE_WORKSPACE_BYTES";
+const WORKSPACE_MEANING: &str =
+    "With `splits`: global memory for the sums of all parts, at any rows of a range.";
+
 /// A constant's value.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scalar {
@@ -202,7 +206,7 @@ pub fn constants(
         .optional(),
     ]);
     table.extend(features::constants(profile));
-    table.extend(tile.map(tile_constants).unwrap_or_default());
+    table.extend(tile.map(|tile| tile_constants(tile, request)).unwrap_or_default());
     table.extend(file.constants.iter().map(|(key, value)| {
         let (name, value) = (format!("user_{key}"), Some(value.clone()));
         Constant {
@@ -222,10 +226,13 @@ pub(crate) fn names_beside_parameters() -> Vec<String> {
     for constant in constants(&file, &file.profile(), &Request::without_tile(), None) {
         names.push(constant.name);
     }
+    for field in Field::ALL.iter().filter(|field| field.row().is_later()) {
+        names.retain(|name| !name.eq_ignore_ascii_case(field.key()));
+    }
     names
 }
 
-pub(crate) fn tile_constants(tile: &Tile) -> Vec<Constant> {
+pub(crate) fn tile_constants(tile: &Tile, request: &Request) -> Vec<Constant> {
     let constant = |(key, value, meaning): (&str, Option<Scalar>, &'static str)| {
         let safe = match key {
             "shared_bytes" | "needs_opt_in" => Some(Safe::Higher),
@@ -235,11 +242,20 @@ pub(crate) fn tile_constants(tile: &Tile) -> Vec<Constant> {
         };
         Constant { safe, ..Constant::plain(&format!("tile_{key}"), value, meaning, "derived") }
     };
-    tile_values(tile).into_iter().map(constant).collect()
+    let mut constants: Vec<Constant> =
+        tile_values(tile, request).into_iter().map(constant).collect();
+    if request.has_splits() {
+        let bytes = Scalar::Unsigned(request.workspace_bytes(tile, None));
+        constants.push(Constant::plain(WORKSPACE_NAME, Some(bytes), WORKSPACE_MEANING, "derived"));
+    }
+    constants
 }
 
 /// The key, value and meaning of each part of a layout. `TILE_` and the key name its constant.
-pub fn tile_values(tile: &Tile) -> Vec<(&'static str, Option<Scalar>, &'static str)> {
+pub fn tile_values(
+    tile: &Tile,
+    request: &Request,
+) -> Vec<(&'static str, Option<Scalar>, &'static str)> {
     let counts = [
         ("m", tile.m, "Rows that a block produces."),
         ("n", tile.n, "Columns that a block produces; for attention, keys in one step."),
@@ -270,6 +286,10 @@ pub fn tile_values(tile: &Tile) -> Vec<(&'static str, Option<Scalar>, &'static s
         values.push((key, Some(count(value)), meaning));
     }
     values.extend(others);
+    if request.has_splits() {
+        let meaning = "With `splits`: parts of k, each with a block of its own.";
+        values.push(("splits", Some(count(tile.splits)), meaning));
+    }
     values
 }
 
@@ -297,7 +317,7 @@ fn field_constant(file: &ProfileFile, field: Field) -> Constant {
         is_optional: field.row().role == Role::Optional,
         meaning: field.meaning(),
         origin,
-        owner: Owner::StructAndTrait,
+        owner: if field.row().is_later() { Owner::TraitOnly } else { Owner::StructAndTrait },
         safe: if let Role::Limit(safe) = field.row().role { Some(safe) } else { None },
         rows: None,
         winners: None,

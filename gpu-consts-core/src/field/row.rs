@@ -25,6 +25,8 @@ pub struct Row {
     pub usual: Option<Usual>,
     /// `None` if `probe record` does not measure it.
     pub measured: Option<Measured>,
+    /// The first format of a profile file that has it.
+    pub format: u64,
 }
 
 /// What a field's number counts.
@@ -86,10 +88,20 @@ pub(super) const fn of(unit: Unit) -> Row {
         is_power_of_two: false,
         usual: None,
         measured: None,
+        format: 1,
     }
 }
 
 impl Row {
+    /// Whether it came after the first release, so that a user may have its constant's name.
+    pub const fn is_later(&self) -> bool {
+        self.format > 1
+    }
+
+    pub(super) const fn since_format(self, format: u64) -> Self {
+        Self { format, ..self }
+    }
+
     pub(super) const fn role(self, role: Role) -> Self {
         Self { role, ..self }
     }

@@ -368,9 +368,30 @@ fields! {
     HostToDeviceMbPerS "host_to_device_mb_per_s"
         "Copy from pinned host memory, in 10^6 bytes a second."
         of(MbPerS).usually(LINK_RATE)
-            .measured(HOST_RATE, "Far below DRAM's rate, so keep data on the GPU between kernels."),
+            .measured(HOST_LINK, "Far below DRAM's rate, so keep data on the GPU between kernels."),
     DeviceToHostMbPerS "device_to_host_mb_per_s"
         "Copy to pinned host memory, in 10^6 bytes a second."
         of(MbPerS).usually(LINK_RATE)
-            .measured(HOST_RATE, "Far below DRAM's rate, so keep data on the GPU between kernels."),
+            .measured(HOST_LINK, "Far below DRAM's rate, so keep data on the GPU between kernels."),
+
+    // Other memories.
+    MappedReadMbPerS "mapped_read_mb_per_s"
+        "A kernel's reads of pinned host memory (zero-copy), in 10^6 bytes a second."
+        of(MbPerS).usually(LINK_RATE).since_format(4)
+            .measured(HOST_LINK, "Near a copy's rate or above it, read data in place that a kernel reads once."),
+    MappedWriteMbPerS "mapped_write_mb_per_s"
+        "A kernel's writes to pinned host memory (zero-copy), in 10^6 bytes a second."
+        of(MbPerS).usually(LINK_RATE).since_format(4)
+            .measured(HOST_LINK, "Near a copy's rate or above it, write results in place that only the host reads."),
+    MappedLatencyCycles "mapped_latency_cycles"
+        "Cycles of a load from pinned host memory (zero-copy)."
+        of(Cycles).since_format(4)
+            .measured(HOST_LINK, "Far above DRAM's latency, copy data that a kernel reads in dependent steps."),
+    ClusterSharedLatencyCycles "cluster_shared_latency_cycles"
+        "Cycles of a load from the shared memory of another block of the cluster."
+        of(Cycles).since_format(4)
+            .measured(LATENCY, "Below L2's latency, the blocks of a cluster gain by exchanging data this way."),
+    L2PersistingBytes "l2_persisting_bytes"
+        "Most bytes of L2 that can be set aside for persisting accesses; 0 where none can."
+        of(Bytes).attribute(108).range(0, MAX_32_BITS).since_format(4),
 }

@@ -45,7 +45,7 @@ pub(super) const EXACT: Tolerance = tolerance(within(0, 0), within(0, 0), Follow
 pub(super) const SIZE: Tolerance = tolerance(within(5, 0), within(15, 0), Follows::Nothing);
 pub(super) const LATENCY: Tolerance = tolerance(within(3, 1), within(10, 1), Follows::Conditions);
 pub(super) const RATE: Tolerance = tolerance(within(3, 0), within(10, 0), Follows::Conditions);
-pub(super) const HOST_RATE: Tolerance = tolerance(within(30, 0), within(30, 0), Follows::Host);
+pub(super) const HOST_LINK: Tolerance = tolerance(within(30, 0), within(30, 0), Follows::Host);
 /// Boards of one model run at one clock, and another clock explains other speeds.
 pub(super) const CLOCK_REACHED: Tolerance =
     tolerance(within(3, 0), within(3, 0), Follows::Conditions);

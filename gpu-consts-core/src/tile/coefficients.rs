@@ -131,4 +131,16 @@ coefficients! {
     attention_fill_share: 0.844 from 0.5,
     /// Starting a block and writing its result.
     attention_block_cycles: 1700.0 from 5000.0,
+
+    // A split of k.
+    /// A block's wait for its sums to reach L2 and for its place in the count, in latencies of L2.
+    arrival_latencies: 4.48 from 3.0,
+    /// What the last block to arrive loses before it adds, in latencies of L2.
+    last_arrival_latencies: 1.31 from 2.0,
+    /// Its wait for each part, in latencies of L2. Loads of small parts overlap.
+    part_latencies: 0.71 from 0.5,
+    /// How fast that block reads and adds the parts.
+    added_bytes_per_cycle: 22.7 from 30.0,
+    /// What a byte of the workspace costs DRAM, as a multiple of a byte of the operands.
+    workspace_cost: 3.78 from 2.0,
 }

@@ -25,6 +25,8 @@ pub enum Cause {
     Loads,
     /// A causal mask on another kernel than attention.
     Causal,
+    /// The number of parts of k, or a split of another kernel than a matrix product.
+    Splits,
 }
 
 /// Why there is no tile, and what to change.

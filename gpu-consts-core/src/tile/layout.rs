@@ -58,7 +58,10 @@ pub struct Tile {
     pub registers: usize,
     /// Blocks resident on an SM; the second argument of `__launch_bounds__`.
     pub blocks_per_sm: usize,
-    /// Blocks to launch for the shape. `None` for a stream on an unknown number of SMs.
+    /// Parts of k, each with a block of its own. It is 1 unless [`Request::splits`](super::Request::splits)
+    /// allows more.
+    pub splits: usize,
+    /// Blocks to launch for the shape, in all parts. `None` for a stream on an unknown number of SMs.
     pub grid_blocks: Option<usize>,
     /// The units that it was planned for.
     pub math: Math,
@@ -106,14 +109,26 @@ pub struct Candidate {
     pub(super) threads: usize,
     pub(super) own_shared_bytes: Option<usize>,
     pub(super) own_registers: Option<usize>,
+    /// `None` leaves the choice to the planner.
+    pub(super) splits: Option<usize>,
 }
 
 impl Candidate {
     /// The numbers mean what they do in [`Tile`]. `k` counts for a matrix product alone, and
     /// `stages` for that and attention.
     pub const fn new(m: usize, n: usize, k: usize, stages: usize, threads: usize) -> Self {
-        let (own_shared_bytes, own_registers) = (None, None);
-        Self { m, n, k, stages, is_tritons: false, threads, own_shared_bytes, own_registers }
+        let (own_shared_bytes, own_registers, splits) = (None, None, None);
+        Self {
+            m,
+            n,
+            k,
+            stages,
+            is_tritons: false,
+            threads,
+            own_shared_bytes,
+            own_registers,
+            splits,
+        }
     }
 
     /// The same in the terms of a `triton.Config`. On tensor cores it gets the shared memory that
@@ -134,6 +149,13 @@ impl Candidate {
     #[must_use]
     pub const fn registers(self, registers: usize) -> Self {
         Self { own_registers: Some(registers), ..self }
+    }
+
+    /// For the other crates of gpu-consts: exactly this many parts of k, from 1 up.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn with_splits(self, splits: usize) -> Self {
+        Self { splits: Some(splits), ..self }
     }
 
     /// Buffers, then Triton's `num_stages`. They are equal where the tensor cores read a buffer
@@ -168,6 +190,7 @@ impl Candidate {
             vector_width: 1,
             registers: 0,
             blocks_per_sm: 0,
+            splits: 1,
             grid_blocks: None,
             math,
             estimated_cycles: 0,

@@ -71,11 +71,15 @@ pub(super) struct Machine {
     pub is_causal: bool,
     pub is_cold: bool,
     pub uses_tma: bool,
+    /// The most parts into which the kernel can split k.
+    pub most_splits: usize,
     pub math: Math,
     pub element: Element,
     pub element_bytes: usize,
     /// Registers of one accumulator.
     pub accumulator_registers: usize,
+    /// Bytes of one accumulator.
+    pub sum_bytes: usize,
     pub sms: u64,
     pub multiply_adds_per_cycle: f64,
     pub fp32_per_cycle: f64,
@@ -151,10 +155,12 @@ impl Machine {
             is_causal: request.is_causal,
             is_cold: request.is_cold,
             uses_tma: matches!(request.loads, Loads::Tma),
+            most_splits: or(request.most_splits, 1),
             math,
             element: request.element,
             element_bytes: request.element.bytes(),
-            accumulator_registers: request.element.bytes().div_ceil(REGISTER_BYTES),
+            accumulator_registers: request.sum_bytes() / REGISTER_BYTES,
+            sum_bytes: request.sum_bytes(),
             sms: sms as u64,
             multiply_adds_per_cycle: or(
                 multiply_adds_per_cycle(profile, request.element, math),

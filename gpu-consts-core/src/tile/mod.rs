@@ -20,7 +20,7 @@ mod attention;
 mod coefficients;
 mod error;
 pub(crate) mod fitting;
-mod gemm;
+pub(crate) mod gemm;
 pub(crate) mod kernel;
 mod layout;
 mod machine;

@@ -1,5 +1,7 @@
 //! What all planners share: holding a candidate's layout against the GPU's limits.
 
+use super::gemm::can_split;
+use super::gemm::split::{most_splits, next_splits};
 use super::kernel::{Problem, planner};
 use super::layout::Draft;
 use super::machine::Machine;
@@ -30,6 +32,15 @@ pub(super) struct Placed {
     wanted_registers: usize,
     /// Further blocks can be resident, but wait for their tensor memory.
     most_working_blocks: usize,
+    /// `None` if it cannot split k, or if its candidate has settled how.
+    when_split: Option<SplitResources>,
+}
+
+/// What a tile takes if it splits k.
+#[derive(Clone, Copy)]
+struct SplitResources {
+    registers: usize,
+    blocks_per_sm: usize,
 }
 
 impl Placed {
@@ -40,6 +51,38 @@ impl Placed {
         let needed = self.wanted_registers as f64 * (1.0 - machine.fitted.spare_register_share);
         let spilled = (needed - self.tile.registers as f64).max(0.0);
         cycles * (1.0 + machine.fitted.spill_cost_per_register * spilled)
+    }
+
+    /// The most parts of k that are worth trying.
+    pub const fn most_splits(&self, machine: &Machine, problem: &Problem) -> usize {
+        match self.when_split {
+            Some(_) => most_splits(machine, problem, &self.tile, self.tiles),
+            None => 1,
+        }
+    }
+
+    /// This tile in `splits` parts, from 2 to [`Self::most_splits`].
+    pub const fn split(&self, splits: usize) -> Self {
+        let SplitResources { registers, blocks_per_sm } =
+            self.when_split.expect("only a tile that can split is asked to");
+        let grid_blocks = Some(self.tiles as usize * splits);
+        let tile = Tile { splits, registers, blocks_per_sm, grid_blocks, ..self.tile };
+        Self { tile, when_split: None, ..*self }
+    }
+
+    /// This tile with its fastest split, and its time. That is in whole cycles, and fewer parts win a tie.
+    pub const fn fastest(&self, machine: &Machine, problem: &Problem) -> (Self, u64) {
+        let (mut best, mut least_cycles) = (*self, self.cycles(machine, problem) as u64);
+        let (mut splits, most_splits) = (2, self.most_splits(machine, problem));
+        while splits <= most_splits {
+            let split = self.split(splits);
+            let cycles = split.cycles(machine, problem) as u64;
+            if cycles < least_cycles {
+                (best, least_cycles) = (split, cycles);
+            }
+            splits = next_splits(splits);
+        }
+        (best, least_cycles)
     }
 }
 
@@ -92,12 +135,37 @@ impl<'a> Planner<'a> {
             self.note_misfit(&draft);
             return None;
         };
-        Some(Placed {
+        let placed = Placed {
             tile,
             tiles: draft.tiles,
             wanted_registers: draft.tile.registers,
             most_working_blocks: self.blocks_by_tensor_memory(&draft),
-        })
+            when_split: self.split_resources(candidate, &tile),
+        };
+        match candidate.splits {
+            None => Some(placed),
+            Some(1) => Some(Placed { when_split: None, ..placed }),
+            Some(splits) if placed.when_split.is_some() => Some(placed.split(splits)),
+            Some(_) => None,
+        }
+    }
+
+    const fn split_resources(
+        &mut self,
+        candidate: &Candidate,
+        tile: &Tile,
+    ) -> Option<SplitResources> {
+        if self.machine.most_splits == 1 || !can_split(&self.machine, candidate, tile) {
+            return None;
+        }
+        // While it adds the parts, a thread holds a second set of sums if it can.
+        let second_sums = match candidate.own_registers {
+            Some(_) => 0,
+            None => tile.items_per_thread * self.machine.accumulator_registers,
+        };
+        let registers = min(tile.registers + second_sums, self.register_limit(tile.warps));
+        let by_registers = blocks_by_registers(self.profile, tile.threads, registers);
+        Some(SplitResources { registers, blocks_per_sm: min(tile.blocks_per_sm, by_registers) })
     }
 
     /// False for a plain product whose `__launch_bounds__` would leave the compiler no margin.

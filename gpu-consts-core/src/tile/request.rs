@@ -1,9 +1,11 @@
 //! What a tile is wanted for.
 
+use super::gemm::split::workspace_bytes;
 use super::kernel::{DEFAULT_DIMENSION, Problem, planner};
+use super::layout::REGISTER_BYTES;
 use super::{Cause, Kernel, Tile, TileError};
 use crate::element::multiply_adds_per_cycle;
-use crate::math::or;
+use crate::math::{max, or};
 use crate::text::message;
 use crate::{Element, Field, Launch, Math, Profile, Shared};
 
@@ -13,6 +15,8 @@ pub(super) const MAX_DIMENSION: usize = i32::MAX as usize;
 const MAX_ELEMENTS: u128 = 1 << 40;
 /// TMA takes only rows whose length in bytes is a multiple of this (`cuTensorMapEncodeTiled`).
 const TMA_ROW_UNIT_BYTES: usize = 16;
+/// The parts of k are a grid's second dimension, which has at most this many blocks.
+const MAX_SPLITS: usize = 65535;
 
 /// How a kernel copies its operands into shared memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +57,7 @@ pub struct Request {
     pub(super) is_cold: bool,
     pub(super) is_causal: bool,
     pub(super) loads: Loads,
+    pub(super) most_splits: Option<usize>,
 }
 
 impl Request {
@@ -75,6 +80,7 @@ impl Request {
             is_cold: false,
             is_causal: false,
             loads: Loads::Threads,
+            most_splits: None,
         }
     }
 
@@ -140,6 +146,13 @@ impl Request {
         Self { loads, ..self }
     }
 
+    /// A matrix product can split k into up to this many parts, each with a block of its own.
+    /// [`Tile::splits`] says how many to use.
+    #[must_use]
+    pub const fn splits(self, most_splits: usize) -> Self {
+        Self { most_splits: Some(most_splits), ..self }
+    }
+
     /// The shared memory that each block may use, for its tile and its extra bytes together.
     pub const fn shared_budget_bytes(&self, profile: &Profile) -> usize {
         crate::shared_budget_bytes(profile, self.shared, self.blocks_per_sm)
@@ -155,6 +168,19 @@ impl Request {
     #[doc(hidden)]
     pub const fn has_row_range(&self) -> bool {
         self.least_rows.is_some()
+    }
+
+    /// For the other crates of gpu-consts.
+    #[doc(hidden)]
+    pub const fn has_splits(&self) -> bool {
+        self.most_splits.is_some()
+    }
+
+    /// For the other crates of gpu-consts. `rows` take the place of the shape's.
+    #[doc(hidden)]
+    pub const fn workspace_bytes(&self, tile: &Tile, rows: Option<usize>) -> u64 {
+        let [m, n, k] = self.shape;
+        workspace_bytes([or(rows, m), n, k], tile.splits, self.sum_bytes())
     }
 
     /// For the other crates of gpu-consts.
@@ -180,6 +206,11 @@ impl Request {
             Some(kernel) if !kernel.kind().uses_tensor_cores => Math::Simt,
             _ => or(self.math, Math::default_for(profile, self.element)),
         }
+    }
+
+    /// Sums have at least 32 bits.
+    pub(super) const fn sum_bytes(&self) -> usize {
+        max(self.element.bytes(), REGISTER_BYTES)
     }
 
     /// What a planner gets. After this, no product of the arguments overflows.
@@ -234,6 +265,10 @@ impl Request {
                 Cause::Causal,
                 message!("causal is for attention alone; remove it, or name that kernel"),
             )
+        } else if self.has_splits() && !matches!(self.kernel, Some(Kernel::Gemm)) {
+            (Cause::Splits, message!("splits is for gemm alone; remove it, or name that kernel"))
+        } else if !matches!(self.most_splits, None | Some(1..=MAX_SPLITS)) {
+            (Cause::Splits, message!("splits must be from 1 to ", [MAX_SPLITS], "; 16 is usual"))
         } else if lacks_f64 && matches!(self.element, Element::F64) {
             (Cause::Element, message!("this GPU has no f64, which came with 1.3; use f32"))
         } else if lacks_tensor && matches!(self.math, Some(Math::Tensor)) {

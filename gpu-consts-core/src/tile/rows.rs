@@ -5,6 +5,7 @@
 
 use super::kernel::Problem;
 use super::layout::MMA_ROWS;
+use super::machine::Machine;
 use super::placement::{Placed, Planner};
 use super::search::Offers;
 use super::{Request, Tile, TileError, plan};
@@ -24,6 +25,11 @@ const STRETCHES_PER_OCTAVE: usize = 32;
 const MOST_STRETCHES: usize = 32 * STRETCHES_PER_OCTAVE;
 /// Stretches at which every candidate is estimated. They take most of the time.
 const MOST_SAMPLES: usize = 48;
+/// A tile is tried with every split if its first takes less than this many times the best so far.
+const PROMISING_FACTOR: f64 = 1.15;
+
+/// The least cycles so far at one sample, and the tile that has them.
+type Winner = (u64, Option<Placed>);
 
 /// The rows up to `most_rows`, from the end of the span before, use the tile of this index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,15 +145,18 @@ impl Pool {
     const fn new(planner: &mut Planner<'_>, stretches: &Stretches) -> Self {
         let mut rows = [0; MOST_SAMPLES];
         let samples = stretches.sample(&mut rows);
-        let mut winners: [(u64, Option<Placed>); MOST_SAMPLES] = [(u64::MAX, None); MOST_SAMPLES];
+        let mut winners: [Winner; MOST_SAMPLES] = [(u64::MAX, None); MOST_SAMPLES];
         let mut offers = Offers::new(planner);
         while let Some(placed) = offers.next(planner) {
             let mut sample = 0;
             while sample < samples {
-                // In whole cycles, so that ties go as they do in `plan`.
-                let cycles = cycles_at(planner, &placed, rows[sample]) as u64;
-                if cycles < winners[sample].0 || winners[sample].1.is_none() {
-                    winners[sample] = (cycles, Some(placed));
+                let (placed, problem) = with_rows(planner, &placed, rows[sample]);
+                // The most rows must get the tile of `plan`, which tries every split.
+                if sample == 0 || may_win(&planner.machine, &problem, &placed, &winners[sample]) {
+                    let (placed, cycles) = placed.fastest(&planner.machine, &problem);
+                    if cycles < winners[sample].0 || winners[sample].1.is_none() {
+                        winners[sample] = (cycles, Some(placed));
+                    }
                 }
                 sample += 1;
             }
@@ -171,8 +180,8 @@ impl Pool {
         }
         let mut stretch = 0;
         while stretch < stretches.count {
-            self.cycles[index][stretch] =
-                cycles_at(planner, placed, stretches.ends[stretch]) as f32;
+            let (placed, problem) = with_rows(planner, placed, stretches.ends[stretch]);
+            self.cycles[index][stretch] = placed.cycles(&planner.machine, &problem) as f32;
             stretch += 1;
         }
         (self.tiles[index], self.count) = (placed.tile, index + 1);
@@ -237,12 +246,29 @@ impl Pool {
     }
 }
 
-const fn cycles_at(planner: &Planner<'_>, placed: &Placed, rows: usize) -> f64 {
+/// Trying every split of every tile would take several times as long. So a tile first gets one try,
+/// with about as many blocks as the `winner` so far.
+const fn may_win(machine: &Machine, problem: &Problem, placed: &Placed, winner: &Winner) -> bool {
+    let most_splits = placed.most_splits(machine, problem);
+    let (least_cycles, Some(winner)) = winner else { return true };
+    if most_splits <= 1 {
+        return true;
+    }
+    let winner_blocks = winner.tiles * winner.tile.splits as u64;
+    let splits = min(most_splits, (winner_blocks / placed.tiles) as usize);
+    let cycles = match splits {
+        0 | 1 => placed.cycles(machine, problem),
+        _ => placed.split(splits).cycles(machine, problem),
+    };
+    cycles < PROMISING_FACTOR * *least_cycles as f64
+}
+
+const fn with_rows(planner: &Planner<'_>, placed: &Placed, rows: usize) -> (Placed, Problem) {
     let [_, columns, depth] = planner.problem.shape;
     let problem = Problem { shape: [rows, columns, depth], ..planner.problem };
     let mut placed = *placed;
     placed.tiles = problem.tiles_of(&placed.tile);
-    placed.cycles(&planner.machine, &problem)
+    (placed, problem)
 }
 
 const fn is_same(a: &Tile, b: &Tile) -> bool {
@@ -251,4 +277,5 @@ const fn is_same(a: &Tile, b: &Tile) -> bool {
         && a.k == b.k
         && a.triton_stages == b.triton_stages
         && a.warps == b.warps
+        && a.splits == b.splits
 }

@@ -43,7 +43,8 @@ pub const fn plan_if_wanted(
     }
 }
 
-/// The `N` best tiles, best first, to seed an autotuner. If fewer fit, the rest are `None`.
+/// The `N` best tiles, best first, to seed an autotuner. Each has its best split of k. If fewer fit,
+/// the rest are `None`.
 ///
 /// # Errors
 /// As [`plan`].
@@ -62,7 +63,8 @@ pub const fn shortlist<const N: usize>(
     search.finish()
 }
 
-/// The `N` best of your own `candidates`, best first. Those that do not launch are left out.
+/// The `N` best of your own `candidates`, best first, each with its best split of k. Those that do
+/// not launch are left out.
 ///
 /// # Errors
 /// If an argument is impossible, or no candidate fits.
@@ -148,10 +150,11 @@ impl<'a, const N: usize> Search<'a, N> {
         }
     }
 
-    /// Puts a tile behind those that are at least as fast, and moves the others down.
+    /// Puts a tile with its best split behind those that are at least as fast, and moves the others down.
     const fn insert(&mut self, placed: &Placed) {
         self.found = true;
-        let estimated_cycles = placed.cycles(&self.planner.machine, &self.planner.problem) as u64;
+        let (placed, estimated_cycles) =
+            placed.fastest(&self.planner.machine, &self.planner.problem);
         let mut place = 0;
         while place < N
             && let Some(held) = &self.best[place]

@@ -72,18 +72,30 @@ pub(super) const fn gemm_bytes(machine: &Machine, tile: &Tile, units: Units) -> 
     if machine.uses_tma && stores_sums && !matches!(units, Units::TensorMemory) {
         return tile.shared_bytes.saturating_add(result_bytes);
     }
+    max(tile.shared_bytes, exchanged_bytes(machine, tile, units, machine.element_bytes))
+}
+
+/// What values of `value_bytes` take on their way from a tile's sums to global memory.
+pub(super) const fn exchanged_bytes(
+    machine: &Machine,
+    tile: &Tile,
+    units: Units,
+    value_bytes: usize,
+) -> usize {
+    let result_bytes = tile.m * tile.n * max(value_bytes, LEAST_RESULT_BYTES);
+    let stores_sums = value_bytes >= REGISTER_BYTES;
     let usual = tile.threads * EXCHANGED_BYTES_PER_THREAD;
     let exchanged = match units {
         _ if machine.uses_tma || tile.warps > 2 * GROUP_WARPS => result_bytes,
         Units::WarpGroups if stores_sums => {
             let rows = tile.warps * MMA_ROWS;
-            rows * max(tile.n, rows) * machine.element_bytes
+            rows * max(tile.n, rows) * value_bytes
         }
         Units::TensorMemory => max(usual, result_bytes / MOST_EXCHANGE_ROUNDS),
         Units::Warps if !stores_sums && tile.warps > GROUP_WARPS && tile.m > tile.n => result_bytes,
         _ => usual * machine.accumulator_registers,
     };
-    max(tile.shared_bytes, min(exchanged, result_bytes))
+    min(exchanged, result_bytes)
 }
 
 /// Attention's queries, and what else lies beside its keys and values. `keeps_weights` is whether

@@ -14,6 +14,8 @@ use serde_json::{Map, Value};
 
 /// More than any planner has candidates.
 const MOST_TILES: usize = 512;
+/// Both lists start with this many sizes, which the splits follow.
+const SIZE_KEYS: usize = 3;
 const SHOWN_KEYS_OF_A_RANGE: &[&str] =
     &["m", "n", "k", "stages", "threads", "shared_bytes", "most_rows"];
 const SHOWN_KEYS: &[&str] = &[
@@ -75,6 +77,9 @@ impl Options {
             output::json(&layouts.into())?;
         } else if !layouts.is_empty() {
             let keys = if request.has_row_range() { SHOWN_KEYS_OF_A_RANGE } else { SHOWN_KEYS };
+            let split_keys: &[&str] = if request.has_splits() { &["splits"] } else { &[] };
+            let (sizes, others) = keys.split_at(SIZE_KEYS);
+            let keys = [sizes, split_keys, others].concat();
             let cells = |layout: &Value| keys.iter().map(|key| layout[key].to_string()).collect();
             let header: Vec<String> = keys.iter().map(|&key| key.to_owned()).collect();
             output::print(&output::table([header].into_iter().chain(layouts.iter().map(cells))))?;
@@ -93,7 +98,10 @@ impl Options {
             candidates => rank(profile, request, candidates),
         };
         match ranking {
-            Ok(tiles) => tiles.iter().flatten().take(self.top as usize).map(layout).collect(),
+            Ok(tiles) => {
+                let shown = tiles.iter().flatten().take(self.top as usize);
+                shown.map(|tile| layout(tile, request)).collect()
+            }
             Err(error) => no_tiles(error.cause(), error.into()),
         }
     }
@@ -116,7 +124,11 @@ impl Options {
         candidates: &[Candidate],
     ) -> Result<Vec<Value>> {
         match Fleet::new(profiles, request).tiles(candidates) {
-            Ok(tiles) => tiles.iter().take(self.top as usize).map(fleet_layout).collect(),
+            Ok(tiles) => tiles
+                .iter()
+                .take(self.top as usize)
+                .map(|tile| fleet_layout(tile, request))
+                .collect(),
             Err(error) => no_tiles(error.cause, error.into()),
         }
     }
@@ -145,18 +157,21 @@ impl Options {
     }
 }
 
-fn layout(tile: &Tile) -> Result<Value> {
+fn layout(tile: &Tile, request: &Request) -> Result<Value> {
     let mut layout = Map::new();
-    for (key, value, _) in tile_values(tile) {
+    for (key, value, _) in tile_values(tile, request) {
         layout.insert(key.to_owned(), json::value(value.as_ref()).parse()?);
+    }
+    if request.has_splits() {
+        layout.insert("workspace_bytes".to_owned(), request.workspace_bytes(tile, None).into());
     }
     layout.insert("estimated_cycles".to_owned(), tile.estimated_cycles.into());
     Ok(layout.into())
 }
 
-fn fleet_layout(tile: &FleetTile) -> Result<Value> {
+fn fleet_layout(tile: &FleetTile, request: &Request) -> Result<Value> {
     let mut layout = Map::new();
-    for constant in tile.constants() {
+    for constant in tile.constants(request) {
         let key = constant.name.trim_start_matches("TILE_").to_lowercase();
         layout.insert(key, json::value(constant.value.as_ref()).parse()?);
     }

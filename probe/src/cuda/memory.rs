@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Add;
 use std::ptr::null_mut;
 
-/// A place in device memory that is allocated for `'a`. A kernel takes it as a pointer.
+/// A place in device memory or mapped memory that is allocated for `'a`. A kernel takes it as a pointer.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 #[repr(transparent)]
 pub struct Address<'a>(pub(super) u64, pub(super) PhantomData<&'a ()>);
@@ -21,6 +21,12 @@ pub struct Pinned<'c> {
     context: &'c Context,
     pointer: Handle,
     bytes: usize,
+}
+
+/// Pinned host memory that kernels read and write in place.
+pub struct Mapped<'c> {
+    pinned: Pinned<'c>,
+    address: u64,
 }
 
 /// A texture of 32-bit integers over the start of a buffer.
@@ -78,6 +84,15 @@ impl Context {
         // SAFETY: the signature is that of cuda.h, and `pointer` outlives the call.
         unsafe { call!(self, "cuMemAllocHost_v2", &mut pointer => *mut Handle, bytes => usize) }?;
         Ok(Pinned { context: self, pointer, bytes })
+    }
+
+    pub fn allocate_mapped(&self, bytes: usize) -> Result<Mapped<'_>> {
+        let (pinned, mut address) = (self.allocate_pinned(bytes)?, 0);
+        // SAFETY: the signature is that of cuda.h, and `address` outlives the call.
+        unsafe {
+            call!(self, "cuMemHostGetDevicePointer_v2", &mut address => *mut u64, pinned.pointer => Handle, 0 => u32)
+        }?;
+        Ok(Mapped { pinned, address })
     }
 
     pub fn fill_words(&self, to: Address<'_>, word: u32, count: usize) -> Result<()> {
@@ -172,6 +187,20 @@ impl Pinned<'_> {
         unsafe {
             call!(self.context, "cuMemcpyDtoHAsync_v2", self.pointer => Handle, from.0 => u64, self.bytes => usize, null_mut() => Handle)
         }
+    }
+}
+
+impl Mapped<'_> {
+    pub fn start(&self) -> Address<'_> {
+        Address(self.address, PhantomData)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.pinned.bytes as u64
+    }
+
+    pub fn contains(&self, start: Address<'_>, bytes: u64) -> bool {
+        self.start() <= start && start + bytes <= self.start() + self.bytes()
     }
 }
 

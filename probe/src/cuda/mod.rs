@@ -18,7 +18,7 @@ mod memory;
 mod module;
 mod stopwatch;
 
-pub use memory::{Address, Buffer, Pinned, Texture};
+pub use memory::{Address, Buffer, Mapped, Pinned, Texture};
 pub use module::{Function, FunctionAttribute, Geometry, Module};
 pub use stopwatch::Stopwatch;
 

@@ -77,12 +77,8 @@ impl Findings {
                 .0
                 .insert(field, rate(pass, field).map(|rate| dram_rate(rate, curves.arena_bytes)));
         }
-        // Any other rate is the value of the field whose key it is stored under.
-        let is_rate = |field: &&Field| {
-            let row = field.row();
-            row.measured.is_some() && matches!(row.unit, Unit::MbPerS | Unit::GflopPerS | Unit::Khz)
-        };
-        for &field in Field::ALL.iter().filter(is_rate) {
+        // Any other number is the value of the field whose key it is stored under.
+        for &field in Field::ALL.iter().filter(|&&field| was_timed(pass, field)) {
             findings.0.entry(field).or_insert(rate(pass, field).map(Finding::Value));
         }
         findings
@@ -137,6 +133,16 @@ fn banks(pass: &Pass) -> Reading<(u64, u64)> {
     Ok((row_bytes / width_bytes, width_bytes))
 }
 
+/// Whether the value of `field` belongs among the rates of `pass`. Every pass tries the rates of the
+/// first release. Older curves, or those of an older GPU, lack a later field.
+fn was_timed(pass: &Pass, field: Field) -> bool {
+    let row = field.row();
+    if row.is_later() {
+        return pass.rates.contains_key(row.key);
+    }
+    row.measured.is_some() && matches!(row.unit, Unit::MbPerS | Unit::GflopPerS | Unit::Khz)
+}
+
 fn rate(pass: &Pass, field: Field) -> Reading<f64> {
     pass.rates.get(field.key()).copied().filter(|&rate| rate > 0.0).ok_or(NOT_RUN)
 }
@@ -162,7 +168,7 @@ fn saturating_bytes(pass: &Pass) -> Reading<Finding> {
     Ok(Finding::Value((bytes / IN_FLIGHT_STEP_BYTES).ceil() * IN_FLIGHT_STEP_BYTES))
 }
 
-/// The median of the passes, or the best of a rate of the host, if most of them agree with it.
+/// The median of the passes, or the best of a value of the host's link, if most of them agree with it.
 fn combine(field: Field, readings: &[Reading<Finding>]) -> Result<Measurement, String> {
     let (mut values, mut bounds, mut reasons) = (Vec::new(), Vec::new(), Vec::new());
     for reading in readings {
@@ -174,9 +180,12 @@ fn combine(field: Field, readings: &[Reading<Finding>]) -> Result<Measurement, S
     }
     let is_most = |count: usize| 2 * count > readings.len();
     let tolerance = field.row().measured.map(|how| how.tolerance);
-    let is_of_host = tolerance.is_some_and(|tolerance| tolerance.follows == Follows::Host);
-    let value =
-        percentile(values.iter().copied(), if is_of_host { 1.0 } else { 0.5 }).round() as u64;
+    let share = match (tolerance.map(|tolerance| tolerance.follows), field.row().unit) {
+        (Some(Follows::Host), Unit::Cycles) => 0.0,
+        (Some(Follows::Host), _) => 1.0,
+        _ => 0.5,
+    };
+    let value = percentile(values.iter().copied(), share).round() as u64;
     let confirms = |other: &&f64| {
         tolerance.is_some_and(|within| within.on_one_board.confirms(value, other.round() as u64))
     };

@@ -48,12 +48,47 @@ fn real_curves_agree_with_independent_measurements() {
 
 #[test]
 fn the_built_in_profiles_hold_what_their_curves_show() {
-    for name in ["h100-sxm", "h200"] {
-        let shown = interpret(&recorded(name))
-            .into_iter()
+    for (name, records) in
+        [("h100-sxm", &["h100-sxm"][..]), ("h200", &["h200", "h200-other-memories"])]
+    {
+        let shown = records
+            .iter()
+            .flat_map(|record| interpret(&recorded(record)))
             .filter_map(|(field, result)| Some((field, result.ok()?)));
         assert_eq!(gpu_consts_data::builtin::load(name).unwrap().measured, shown.collect());
     }
+}
+
+/// The figures are those of an independent program. The file is an excerpt of a record.
+#[test]
+fn the_other_memories_agree_with_independent_measurements() {
+    let results = interpret(&recorded("h200-other-memories"));
+    for (field, expected) in [
+        (MappedReadMbPerS, 51_400),
+        (MappedWriteMbPerS, 52_700),
+        (MappedLatencyCycles, 2210),
+        (ClusterSharedLatencyCycles, 192),
+    ] {
+        let found = value_of(&results, field).unwrap();
+        assert!(found.abs_diff(expected) <= expected / 10, "{field:?}: {found}");
+        assert!(!interpret(&recorded("h200")).contains_key(&field), "older curves never tried it");
+    }
+}
+
+#[test]
+fn the_best_pass_of_the_hosts_link_counts() {
+    let pass = |value: f64| Pass {
+        rates: [MappedReadMbPerS, MappedLatencyCycles]
+            .map(|field| (field.key().to_owned(), value))
+            .into(),
+        ..Pass::default()
+    };
+    let results = interpret(&Curves {
+        passes: [2100.0, 2000.0, 2200.0].map(pass).into(),
+        ..Curves::default()
+    });
+    assert_eq!(value_of(&results, MappedReadMbPerS), Some(2200));
+    assert_eq!(value_of(&results, MappedLatencyCycles), Some(2000));
 }
 
 #[test]

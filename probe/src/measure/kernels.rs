@@ -1,4 +1,4 @@
-//! The kernels of kernels/measure.cu, each as its parameters and the memory that they make it touch.
+//! The kernels that measure, each as its parameters and the memory that they make it touch.
 
 use super::ring::{POINTER_BYTES, Path, Ring};
 use crate::cuda::Address;
@@ -76,6 +76,8 @@ kernels! {
         ];
     ChaseShared c"chase_shared" { stride_bytes: u32, rounds: u32, cycles: Address<'a> }
         |this, _, threads| [(this.cycles, threads * WORD_BYTES)];
+    ChaseNeighbour c"chase_neighbour" { loads: u32, cycles: Address<'a> }
+        |this, blocks, _| [(this.cycles, blocks * WORD_BYTES)];
     ReadShared c"read_shared" { rounds: u32, sink: Address<'a> }
         |this, _, _| [(this.sink, WORD_BYTES)];
     MultiplyAdd c"multiply_add" { rounds: u32, factor: f32, cycles: Address<'a> }

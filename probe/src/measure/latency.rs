@@ -7,7 +7,7 @@ use super::kernels::{
 use super::rig::{MIB, Rig, WARP_THREADS};
 use super::ring::{Memory, POINTER_BYTES, Path, Ring};
 use super::sweep::rounded;
-use crate::cuda::FunctionAttribute;
+use crate::cuda::{Address, FunctionAttribute};
 use crate::curves::{Curve, Intrusion, Pass};
 use crate::interpret::tlb;
 use crate::statistics::mean;
@@ -37,6 +37,8 @@ const NEAR_RING_BYTES: u64 = 2 * MIB;
 /// A ring in DRAM stays within the reach of Hopper's first TLB.
 const DRAM_RING_BYTES: u64 = 64 * MIB;
 const DRAM_LOADS_PER_SM: u32 = 512;
+/// Even the smallest mapped memory holds this ring.
+const MAPPED_RING_BYTES: u64 = MIB;
 const TIMED_ADDRESSES: u32 = 512;
 const REPEATS_OF_ADDRESS: u32 = 8;
 /// A discrete GPU maps a large buffer with large pages from Pascal on. An integrated one takes the
@@ -117,17 +119,25 @@ impl Memory for Rig<'_> {
 
 impl Rig<'_> {
     fn link(&self, ring: Ring) -> Result<()> {
-        let kernel = LinkRing { path: ring.path, ring: PlacedRing::new(self.arena, ring) };
+        self.link_at(self.arena, ring)
+    }
+
+    fn link_at(&self, room: Address<'_>, ring: Ring) -> Result<()> {
+        let kernel = LinkRing { path: ring.path, ring: PlacedRing::new(room, ring) };
         self.launch(ring.count.div_ceil(LINKING_THREADS), LINKING_THREADS, &kernel)?;
         if ring.path == Path::Constant {
             let (bank, _) = self.module.global(c"constant_bank")?;
-            self.context.copy(bank, self.arena, ring.footprint_bytes())?;
+            self.context.copy(bank, room, ring.footprint_bytes())?;
         }
         Ok(())
     }
 
     /// Each block's cycles for a load of a linked ring.
     fn follow(&self, ring: Ring, run: Run) -> Result<Vec<f64>> {
+        self.follow_at(self.arena, ring, run)
+    }
+
+    fn follow_at(&self, room: Address<'_>, ring: Ring, run: Run) -> Result<Vec<f64>> {
         if self.device.compute_capability().major >= FIRST_MAJOR_WITH_CARVEOUTS {
             let carveout = FunctionAttribute::PreferredCarveoutPercent;
             self.function(c"chase")?.set_attribute(carveout, ring.carveout_percent)?;
@@ -135,7 +145,7 @@ impl Rig<'_> {
         // One more round goes first, untimed.
         let rounds = (run.loads / LOADS_PER_ROUND).max(2) - 1;
         let kernel = Chase {
-            ring: PlacedRing::new(self.arena, ring),
+            ring: PlacedRing::new(room, ring),
             path: ring.path,
             texture: self.texture.handle(),
             warm_laps: run.warm_laps,
@@ -158,7 +168,7 @@ impl Rig<'_> {
     }
 
     /// Pushes the first third of the arena out of L2, if the arena is large enough for that.
-    fn evict(&self) -> Result<bool> {
+    pub fn evict(&self) -> Result<bool> {
         if self.reaches_dram() {
             let bytes = EVICTING_FACTOR * self.l2_cache_bytes();
             self.read_once(self.arena + (self.arena_bytes - bytes), bytes)?;
@@ -199,6 +209,14 @@ pub fn spreads(rig: &Rig, pass: &mut Pass) -> Result<()> {
         pass.dram_by_sm = indexed(rig.follow(ring, Run { warm_laps: 0, loads, ..every_sm })?);
     }
     Ok(())
+}
+
+/// One thread's first lap of a ring in `mapped` memory, of which no cache holds anything.
+pub fn cold_cycles(rig: &Rig, mapped: Address<'_>) -> Result<f64> {
+    let ring = Ring::new(Path::L2, MAPPED_RING_BYTES, APART_BYTES).jittered();
+    rig.link_at(mapped, ring)?;
+    rig.evict()?;
+    Ok(rig.follow_at(mapped, ring, Run { warm_laps: 0, loads: ring.count, ..Run::WARM })?[0])
 }
 
 /// Whether reading through another path pushes a ring out of an L1 of `l1_bytes`.

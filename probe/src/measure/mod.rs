@@ -1,5 +1,6 @@
 //! Runs the experiments on a GPU, and yields curves. `interpret` turns those into values.
 
+mod cluster;
 mod compute;
 mod host_link;
 mod kernels;
@@ -82,13 +83,15 @@ pub fn measure(ordinal: usize, device: Device) -> Result<Curves> {
             tlb::sweep(rig, pass)?;
             latency::spreads(rig, pass)?;
             latency::banks(rig, pass)?;
+            cluster::latency(rig, pass)?;
             compute::fp32(rig, pass)
         }),
         ("DRAM bandwidth", &throughput::dram),
         ("bytes in flight", &throughput::in_flight),
         ("cache bandwidth and host link", &|rig, pass| {
             throughput::caches(rig, pass)?;
-            host_link::copies(rig, pass)
+            host_link::copies(rig, pass)?;
+            host_link::mapped(rig, pass)
         }),
     ];
     progress.set_length((PASSES * stages.len() + SINGLE_STAGES) as u64);

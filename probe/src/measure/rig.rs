@@ -2,8 +2,8 @@
 
 use super::kernels::{Extent, Kernel, WORD_BYTES};
 use crate::cuda::{
-    Address, Buffer, Context, ERROR_OUT_OF_MEMORY, Function, FunctionAttribute, Geometry, Module,
-    Pinned, Stopwatch, Texture,
+    Address, Buffer, Context, ERROR_OUT_OF_MEMORY, Function, FunctionAttribute, Geometry, Mapped,
+    Module, Pinned, Stopwatch, Texture,
 };
 use anyhow::{Result, bail, ensure};
 use gpu_consts::{Device, Error, Field};
@@ -22,6 +22,10 @@ const INTEGRATED_ARENA_FACTOR: u64 = 32;
 const CRAMPED_PARTS: u64 = 4;
 const LEAST_ARENA_BYTES: u64 = 4 * MIB;
 const PINNED_BYTES: u64 = 8 * MIB;
+/// A kernel takes 0.3 ms for this at an Orin's rate, so that its launch hardly counts. With a small
+/// arena it is half of that.
+const MAPPED_BYTES: u64 = 64 * MIB;
+const FIRST_MAJOR_WITH_CLUSTERS: usize = 9;
 /// A stream this many times as large as L2 gains nothing from it.
 const BEYOND_L2_FACTOR: u64 = 6;
 /// L2 keeps a part of what is read in a loop, which flatters an arena below this many times L2.
@@ -33,6 +37,8 @@ pub struct Rig<'a> {
     pub context: &'a Context,
     pub device: Device,
     pub module: Module<'a>,
+    /// `None` on a GPU without clusters, whose driver could not load it.
+    pub cluster_module: Option<Module<'a>>,
     pub stopwatch: Stopwatch<'a>,
     pub arena: Address<'a>,
     pub arena_bytes: u64,
@@ -40,6 +46,8 @@ pub struct Rig<'a> {
     pub texture: Texture<'a>,
     /// `None` if the host had no memory to pin.
     pub pinned: Option<Pinned<'a>>,
+    /// Likewise, or if the GPU cannot map it.
+    pub mapped: Option<Mapped<'a>>,
     arena_buffer: &'a Buffer<'a>,
     results: Buffer<'a>,
 }
@@ -67,15 +75,26 @@ impl<'a> Rig<'a> {
         Tools { module, results }: Tools<'a>,
         arena: &'a Buffer<'a>,
     ) -> Result<Self> {
+        let cluster_module = if device.compute_capability().major >= FIRST_MAJOR_WITH_CLUSTERS {
+            Some(
+                context
+                    .load_ptx(&CString::new(include_str!("../../kernels/sm_90/cluster.ptx"))?)?,
+            )
+        } else {
+            None
+        };
+        let mapped_bytes = MAPPED_BYTES.min(arena.bytes() / 2);
         Ok(Self {
             context,
             device,
             module,
+            cluster_module,
             stopwatch: Stopwatch::new(context)?,
             arena: arena.start(),
             arena_bytes: arena.bytes(),
             texture: arena.texture(LEAST_ARENA_BYTES)?,
             pinned: context.allocate_pinned(PINNED_BYTES.min(arena.bytes()) as usize).ok(),
+            mapped: context.allocate_mapped(mapped_bytes as usize).ok(),
             arena_buffer: arena,
             results,
         })
@@ -120,8 +139,20 @@ impl<'a> Rig<'a> {
     }
 
     pub fn launch(&self, blocks: u32, threads: u32, kernel: &impl Kernel) -> Result<()> {
+        self.launch_from(&self.module, blocks, threads, kernel)
+    }
+
+    pub fn launch_from(
+        &self,
+        module: &Module<'_>,
+        blocks: u32,
+        threads: u32,
+        kernel: &impl Kernel,
+    ) -> Result<()> {
         let is_ours = |(start, bytes): Extent<'_>| {
-            self.arena_buffer.contains(start, bytes) || self.results.contains(start, bytes)
+            self.arena_buffer.contains(start, bytes)
+                || self.results.contains(start, bytes)
+                || self.mapped.as_ref().is_some_and(|mapped| mapped.contains(start, bytes))
         };
         ensure!(
             kernel.extents(blocks.into(), threads.into()).into_iter().all(is_ours),
@@ -131,7 +162,7 @@ impl<'a> Rig<'a> {
         );
         // SAFETY: `Kernel` vouches for the layout and the extents, which lie in our buffers.
         Ok(unsafe {
-            self.function(kernel.name())?.launch(Geometry::flat(blocks, threads), kernel)
+            module.function(kernel.name())?.launch(Geometry::flat(blocks, threads), kernel)
         }?)
     }
 

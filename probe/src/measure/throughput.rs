@@ -112,12 +112,17 @@ impl Rig<'_> {
         let chunks = (bytes / READ.chunk_bytes()).max(1);
         READ.launch(self, [source, self.results_start()], chunks, chunks as u32, 1)
     }
+
+    /// Fills `bytes` at `destination` with noise.
+    pub fn write_once(&self, destination: Address<'_>, bytes: u64) -> Result<()> {
+        let chunks = bytes / WRITE_L2.chunk_bytes();
+        WRITE_L2.launch(self, [destination; 2], chunks, chunks as u32, 1)
+    }
 }
 
 pub fn fill_with_noise(rig: &Rig) -> Result<()> {
     for offset in (0..rig.arena_bytes).step_by(FILL_PIECE_BYTES as usize) {
-        let chunks = FILL_PIECE_BYTES.min(rig.arena_bytes - offset) / WRITE_L2.chunk_bytes();
-        WRITE_L2.launch(rig, [rig.arena + offset; 2], chunks, chunks as u32, 1)?;
+        rig.write_once(rig.arena + offset, FILL_PIECE_BYTES.min(rig.arena_bytes - offset))?;
     }
     Ok(())
 }

@@ -59,6 +59,7 @@ pub fn timings(
     Ok((units, timings))
 }
 
-pub fn note(pass: &mut Pass, field: Field, rate: f64) {
-    pass.rates.insert(field.key().to_owned(), rate.round());
+/// A `value` of 0 says that the experiment could not run.
+pub fn note(pass: &mut Pass, field: Field, value: f64) {
+    pass.rates.insert(field.key().to_owned(), value.round());
 }

@@ -13,6 +13,11 @@ const DRAM_RATES: [(Field, &str); 3] = [
     (Field::DramCopyMbPerS, "copy"),
 ];
 
+/// Beyond this, the two rates differ by less than their measurements do.
+const MOST_READS_WORTH_A_COPY: f64 = 20.0;
+/// A copy that saves less than a tenth of one read is no faster than measurements can tell.
+const LEAST_READS_IN_PLACE: f64 = 0.9;
+
 pub fn answers(file: &ProfileFile) -> Vec<Answer> {
     use Field::*;
     let mut answers: Vec<Answer> = vec![
@@ -22,6 +27,7 @@ pub fn answers(file: &ProfileFile) -> Vec<Answer> {
         ("Peak bandwidth", peak(file), &[PeakBandwidthMbPerS, MemoryDataRateMtPerS, MemoryBusBits]),
     ];
     answers.extend(reached(file).map(|text| ("DRAM reached", text, &[DramReadMbPerS][..])));
+    answers.extend(host_memory(file).map(|text| ("Host memory", text, &[MappedReadMbPerS][..])));
     answers.extend(balance(file).map(|text| ("Balance point", text, &[][..])));
     answers
 }
@@ -128,6 +134,32 @@ fn reached(file: &ProfileFile) -> Option<String> {
     let flags = above_peak(file).into_iter().map(|flag| format!("WARNING: {flag}"));
     let lines: Vec<String> = DRAM_RATES.into_iter().filter_map(line).chain(flags).collect();
     (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// Whether to copy, or to use pinned memory in place.
+fn host_memory(file: &ProfileFile) -> Option<String> {
+    use Field::*;
+    let [mapped, copy, dram] =
+        [MappedReadMbPerS, HostToDeviceMbPerS, DramReadMbPerS].map(|field| file.value(field));
+    let (mapped, copy, dram) = (mapped? as f64, copy? as f64, dram? as f64);
+    // A copy pays once the time that the reads save is more than its own.
+    let even_reads = (1.0 / copy) / (1.0 / mapped - 1.0 / dram);
+    let advice = if mapped >= dram || even_reads > MOST_READS_WORTH_A_COPY {
+        "reading in place is about as fast as DRAM, so a copy hardly pays".to_owned()
+    } else if even_reads < LEAST_READS_IN_PLACE {
+        "a copy pays even for data that a kernel reads once".to_owned()
+    } else {
+        let reads = even_reads.max(1.0).floor() + 1.0;
+        format!("a copy pays for data that kernels read {reads} or more times")
+    };
+    Some(format!(
+        "in place (zero-copy): read {}, write {}, latency {}\ncopied: {} to the GPU, {} back\n{advice}",
+        of(file, MappedReadMbPerS),
+        of(file, MappedWriteMbPerS),
+        of(file, MappedLatencyCycles),
+        of(file, HostToDeviceMbPerS),
+        of(file, DeviceToHostMbPerS),
+    ))
 }
 
 fn balance(file: &ProfileFile) -> Option<String> {

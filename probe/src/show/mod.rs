@@ -7,7 +7,7 @@ pub use glance::above_peak;
 use crate::output::table;
 use crate::units;
 use gpu_consts::{Architecture, Field};
-use gpu_consts_core::internal::Unit;
+use gpu_consts_core::internal::{Unit, features};
 use gpu_consts_data::{Origin, ProfileFile};
 
 const UNKNOWNS_PER_LINE: usize = 3;
@@ -114,11 +114,15 @@ fn winners(file: &ProfileFile) -> String {
 
 fn unknowns(file: &ProfileFile) -> String {
     let is_carveout = |field: Field| Field::L1_AT_CARVEOUT.iter().any(|&(_, known)| known == field);
+    let lacks_clusters =
+        features(&file.profile()).is_some_and(|features| features.max_cluster_blocks == 0);
+    let is_absent = |field: Field| field == Field::ClusterSharedLatencyCycles && lacks_clusters;
     let is_open = |&&field: &&Field| {
         let was_tried =
             file.measured.contains_key(&field) || file.inconclusive.contains_key(&field);
         field.row().measured.is_some()
             && !is_carveout(field)
+            && !is_absent(field)
             && !was_tried
             && file.value(field).is_none()
     };
@@ -162,6 +166,7 @@ pub fn measured_summary(file: &ProfileFile) -> String {
         ("L2, near", [L2SegmentBytes, L2LineBytes, L2LatencyCycles, L2ReadMbPerS].map(Some)),
         ("L2, all", [Some(L2CacheBytes), None, Some(L2FarLatencyCycles), None]),
         ("DRAM", [MemoryBytes, DramFetchBytes, DramLatencyCycles, DramReadMbPerS].map(Some)),
+        ("host, mapped", [None, None, Some(MappedLatencyCycles), Some(MappedReadMbPerS)]),
     ];
     // Sizes that the driver knows stand beside what was measured, but no value from a table does.
     let is_own =

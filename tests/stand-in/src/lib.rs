@@ -209,6 +209,7 @@ driver! {
         *address = if KERNELS.is_some() { vec![0u128; bytes.div_ceil(16)].leak().as_ptr() as u64 } else { 1 << 40 }
     }
     cuMemAllocHost_v2(pointer: *mut usize) { *pointer = 1 }
+    cuMemHostGetDevicePointer_v2(address: *mut u64) { *address = 1 << 44 }
     cuTexObjectCreate(texture: *mut u64) { *texture = 1 }
     cuMemsetD32_v2(to: *mut u32, word: u32, count: usize) {
         if KERNELS.is_some() {

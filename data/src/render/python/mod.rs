@@ -10,11 +10,11 @@ use crate::{Constant, InC, RowTiles, Scalar};
 use imports::Imports;
 
 const TEXTS: &str = "&[&str]";
+/// Up to the last arguments of its `dict`.
 const TRITON_ARGUMENTS: &str = r#"def triton_arguments(m: int, names: Sequence[str] = ("BLOCK_M", "BLOCK_N", "BLOCK_K")) -> Dict[str, int]:
     """The keyword arguments of a launch for `m` rows. `names` are the kernel's for the tile's m, n and k."""
     tile = TILES[tile_for(m)]
-    return dict(zip(names, (tile.m, tile.n, tile.k)), num_stages=tile.triton_stages, num_warps=tile.warps)
-"#;
+    return dict(zip(names, (tile.m, tile.n, tile.k)), num_stages=tile.triton_stages, num_warps=tile.warps"#;
 
 const KEYWORDS: [&str; 36] = [
     "False",
@@ -135,6 +135,7 @@ fn row_items(rows: &RowTiles) -> String {
     let fields: String = layouts[0].iter().map(field).collect();
     let tiles: String = layouts.iter().map(tile).collect();
     let ends: Vec<usize> = rows.steps().0.iter().map(|span| span.most_rows).collect();
+    let splits = if rows.request.has_splits() { ", SPLITS=tile.splits" } else { "" };
     let indices: Vec<usize> = rows.spans.iter().map(|span| span.tile).collect();
     format!(
         r#"
@@ -153,7 +154,8 @@ def tile_for(m: int) -> int:
     return _SPAN_TILES[bisect_left(_SPAN_ENDS, m)]
 
 
-{TRITON_ARGUMENTS}"#
+{TRITON_ARGUMENTS}{splits})
+"#
     )
 }
 

@@ -1,6 +1,7 @@
 //! The matrix product: each step copies an m x k and a k x n tile into a buffer in shared memory.
 
 mod model;
+pub(crate) mod split;
 
 use super::kernel::{DEFAULT_DIMENSION, Kind, Problem};
 use super::layout::{
@@ -54,6 +55,10 @@ const MOST_PLAIN_ACCUMULATORS: usize = 64;
 /// The longest side of a tensor descriptor's box (`cuTensorMapEncodeTiled`).
 const MOST_TMA_SIDE: usize = 256;
 
+const NARROW_N: usize = 16;
+/// A narrow tile with more rows was never the fastest.
+const MOST_NARROW_ROWS: usize = 64;
+
 const TIGHT: Space = Space {
     m: &[8, 16, 32, 64],
     n: &[16, 32, 64],
@@ -82,10 +87,12 @@ pub(super) const fn spaces(machine: &Machine) -> [Space; 2] {
         triton_stages,
         warps: &[4, 8],
     };
+    // The parts of a narrow tile are quickly added, which only a split gains by.
+    let n: &[usize] = if machine.most_splits > 1 { &[NARROW_N, 32, 64, 128, 256] } else { plain.n };
     match machine.math {
         Math::Simt => [plain, TIGHT],
         Math::Tensor => [
-            Space { m: &[16, 32, 64, 128, 256], k_bytes: &[64, 128, 256], ..plain },
+            Space { m: &[16, 32, 64, 128, 256], n, k_bytes: &[64, 128, 256], ..plain },
             Space { m: &[16, 32, 64], k_bytes: &[32, 64, 128], triton_stages: &[2, 3], ..TIGHT },
         ],
     }
@@ -96,6 +103,9 @@ pub(super) const fn is_usual(machine: &Machine, _: &Problem, candidate: &Candida
     let accumulators = outputs / candidate.threads;
     let has_registers = accumulators * machine.accumulator_registers <= MOST_ACCUMULATOR_REGISTERS;
     let has_work = warps == GROUP_WARPS || outputs >= LEAST_OUTPUTS_OF_TWO_GROUPS;
+    if candidate.n == NARROW_N && candidate.m > MOST_NARROW_ROWS {
+        return false;
+    }
     match machine.units(candidate.m, warps) {
         Units::Plain => matches!(accumulators, LEAST_PLAIN_ACCUMULATORS..=MOST_PLAIN_ACCUMULATORS),
         Units::Warps | Units::WarpGroups => has_registers && has_work,
@@ -151,6 +161,14 @@ pub(super) const fn lay_out(
         tiles: problem.tiles_of(&tile),
         is_grid_stride: false,
     })
+}
+
+/// Whether the sums of a part can leave `tile` through the shared memory that it has.
+pub(super) const fn can_split(machine: &Machine, candidate: &Candidate, tile: &Tile) -> bool {
+    let units = machine.units(tile.m, tile.warps);
+    !triton::decides_layout(machine, candidate)
+        || candidate.own_shared_bytes.is_some()
+        || triton::exchanged_bytes(machine, tile, units, machine.sum_bytes) <= tile.shared_bytes
 }
 
 const fn warp_share(tile: &Tile, units: Units) -> Option<[usize; 2]> {

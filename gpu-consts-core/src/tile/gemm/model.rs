@@ -18,7 +18,9 @@
 //!
 //! With one buffer, a share of the wait for L2 is added to each block's step. A plain kernel's rate
 //! is lowered by the issue slots of its loads and copies, and by stalls where few warps are resident.
+//! `split` has the terms of a split of k.
 
+use super::split::SplitCost;
 use crate::math::min;
 use crate::tile::kernel::Problem;
 use crate::tile::layout::{GROUP_WARPS, MMA_DEPTH_BYTES, MMA_ROWS, VECTOR_BYTES};
@@ -50,7 +52,9 @@ pub(in crate::tile) const fn cycles(
     let bytes = machine.element_bytes as f64;
     let (real_m, n, k) = (min(tile.m, shape[0]) as f64, tile.n as f64, tile.k as f64);
     let spare_rows = tile.m as f64 - real_m;
-    let waves = Waves::new(machine.sms, tiles, tile.blocks_per_sm);
+    let blocks = tiles * tile.splits as u64;
+    let waves = Waves::new(machine.sms, blocks, tile.blocks_per_sm);
+    let split = SplitCost::new(machine, problem, tile, blocks);
 
     let footprint_bytes = (rows * depth + depth * columns + rows * columns) * bytes;
     let miss_share = if machine.is_cold { 1.0 } else { machine.miss_share(footprint_bytes) };
@@ -66,21 +70,24 @@ pub(in crate::tile) const fn cycles(
     let latency = machine.latency_cycles(miss_share);
     let l2_step_cycles = requested_bytes / machine.delivered_l2_bytes_per_cycle();
     let mut block = step_cost(machine, tile, waves.resident, latency, transfer);
-    block.steps = shape[2].div_ceil(tile.k) as f64;
-    block.edge_throughput_cycles = real_m * n * bytes / fitted.store_bytes_per_cycle;
+    let tile_steps = shape[2].div_ceil(tile.k);
+    block.steps = tile_steps.div_ceil(tile.splits) as f64;
+    let stored_bytes = if tile.splits > 1 { machine.sum_bytes as f64 } else { bytes };
+    block.edge_throughput_cycles = real_m * n * stored_bytes / fitted.store_bytes_per_cycle;
     if tile.stages == 1 {
         // Blocks start together, so they also tend to wait for L2 together.
         block.step_throughput_cycles +=
             fitted.single_buffer_exposure * l2_step_cycles * machine.sms as f64;
     }
-    let sm_cycles = block.cycles(&waves) * (1.0 - fitted.idle_relief * waves.idle_share);
+    let sm_cycles =
+        (block.cycles(&waves) + split.sm_cycles) * (1.0 - fitted.idle_relief * waves.idle_share);
 
-    let all_steps = tiles as f64 * block.steps;
+    let all_steps = tiles as f64 * tile_steps as f64;
     let mut l2_cycles = all_steps * l2_step_cycles;
     // Requests for the rows beyond the matrix, in the last row of tiles.
     let last_spare_rows = (shape[0].next_multiple_of(tile.m) - shape[0]) as f64;
     let spare_lines = last_spare_rows * a_row_cost / machine.line_bytes as f64
-        * block.steps
+        * tile_steps as f64
         * shape[1].div_ceil(tile.n) as f64;
     let mut crowded_cycles = 0.0;
     if machine.uses_tma {
@@ -91,13 +98,15 @@ pub(in crate::tile) const fn cycles(
 
     let dram_bytes = miss_share * footprint_bytes + reread_bytes(machine, problem, tile, &waves);
     let run_loss = fitted.short_run_cost * machine.line_bytes as f64 / b_run_bytes;
-    let flight_loss = fitted.excess_flight_cost * excess_flight(machine, problem, tile, tiles);
-    let dram_cycles = dram_bytes * (1.0 + run_loss + flight_loss) / machine.dram_bytes_per_cycle;
+    let flight_loss = fitted.excess_flight_cost * excess_flight(machine, problem, tile, blocks);
+    let dram_cycles = dram_bytes * (1.0 + run_loss + flight_loss) / machine.dram_bytes_per_cycle
+        + split.dram_cycles;
 
     let chip_cycles = overlap(sm_cycles, l2_cycles, fitted.l2_interference);
     overlap(chip_cycles, dram_cycles, fitted.dram_interference)
         + crowded_cycles
         + fitted.launch_cycles
+        + split.adding_cycles
 }
 
 /// A model's weights are stored n x k, and so is whatever tensor cores take only that way.
@@ -125,10 +134,11 @@ const fn serialised_instructions(machine: &Machine, tile: &Tile, units: Units) -
 }
 
 /// What comes from DRAM more than once. Each group of rows takes a pass over B, and each wave
-/// within a group one over its rows of A.
+/// within a group one over its rows of A. Each part of k does so on its own.
 const fn reread_bytes(machine: &Machine, problem: &Problem, tile: &Tile, waves: &Waves) -> f64 {
     let [rows, columns, depth] = problem.shape;
-    let run_bytes = depth as f64 * machine.element_bytes as f64;
+    let splits = tile.splits as f64;
+    let run_bytes = depth as f64 * machine.element_bytes as f64 / splits;
     let wave_tiles = machine.sms as f64 * waves.resident;
     let tiles_across = columns.div_ceil(tile.n) as f64;
     let tiles_down = rows.div_ceil(tile.m) as f64;
@@ -139,14 +149,15 @@ const fn reread_bytes(machine: &Machine, problem: &Problem, tile: &Tile, waves: 
     let b_bytes = columns as f64 * run_bytes;
     let further_groups = tiles_down / group_rows - 1.0;
     let further_waves = (group_rows * tiles_across / wave_tiles - 1.0).max(0.0);
-    further_groups * b_bytes * machine.miss_share(b_bytes)
-        + further_waves * rows as f64 * run_bytes * machine.miss_share(a_bytes)
+    let of_part = further_groups * b_bytes * machine.miss_share(b_bytes)
+        + further_waves * rows as f64 * run_bytes * machine.miss_share(a_bytes);
+    splits * of_part
 }
 
 /// By how many times the bytes of B in flight exceed those that saturate DRAM.
-const fn excess_flight(machine: &Machine, problem: &Problem, tile: &Tile, tiles: u64) -> f64 {
+const fn excess_flight(machine: &Machine, problem: &Problem, tile: &Tile, blocks: u64) -> f64 {
     let sms = machine.sms as f64;
-    let resident_blocks = (tiles as f64).min(sms * tile.blocks_per_sm as f64);
+    let resident_blocks = (blocks as f64).min(sms * tile.blocks_per_sm as f64);
     // The blocks of a group's column share their part of B, so DRAM is asked for it once.
     let sharing_blocks = (problem.shape[0].div_ceil(tile.m) as f64).min(GROUPED_TILE_ROWS);
     let buffer_bytes = tile.n as f64 * tile.k as f64 * machine.element_bytes as f64;
