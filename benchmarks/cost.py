@@ -120,6 +120,11 @@ def main() -> None:
             print(f"rebuild: {each_ms:.1f} ms for each further #[gpu_profile({arguments})], and {now / then:.3f} times release 2's instructions")
         rows = added_ms(ours, main_with(1, SERVED), main_with(1, SERVED.replace("(16384", "(1..=16384")))
         print(f"rebuild: {rows:.0f} ms for a range of 1 to 16384 rows, against one size")
+        for columns in (4096, 256):
+            one_size = SERVED.replace("(16384, 4096", f"(16384, {columns}")
+            whole = one_size.replace("(16384", "(1..=16384")
+            base, *ranges = (instructions(ours, main_with(1, arguments)) for arguments in (one_size, whole, whole + ", splits = 16"))
+            print(f"rebuild: with `splits` and {columns} columns, {(ranges[1] - base) / (ranges[0] - base):.1f} times that range's instructions")
         first = added_ms(ours, 'use gpu_consts as _;\nfn main() { println!("{}", 64) }\n', main_with(1))
         print(f"rebuild: {first:.0f} ms for the first, against a crate that only links gpu-consts")
 

@@ -21,6 +21,7 @@ from timed import WARP_THREADS, Case, Sweep, Tile
 STAND_INS = {"titan-rtx": "rtx-2080-ti", "rtx-3060-laptop": "rtx-3060"}
 # With fewer rows, the winners split k.
 LEAST_WINNER_ROWS = 128
+UNSPLIT = 1
 TRITON_COLUMNS = ("tile_m", "tile_n", "tile_k", "stages", "warps")
 
 
@@ -31,7 +32,7 @@ def rows(path: Path) -> Iterator[dict[str, str]]:
 
 def first_tiles(sweeps: dict[Case, Sweep]) -> Iterator[Tile]:
     model = fit.Model(sweeps)
-    ranking, _ = model.estimates(np.array([float(line[1]) for line in fit.COEFFICIENT.findall(fit.SOURCE.read_text())]))
+    ranking = model.estimates(np.array([float(line[1]) for line in fit.COEFFICIENT.findall(fit.SOURCE.read_text())]))
     for sweep, start in zip(sweeps.values(), model.starts):
         yield list(sweep)[np.argmin(ranking[start : start + len(sweep)])]
 
@@ -44,7 +45,7 @@ def inductor(folder: Path) -> None:
     sweeps: dict[Case, Sweep] = defaultdict(dict)
     for row in rows(folder / "inductor-mm-a100.tsv.xz"):
         case = Case("a100-80gb", row["set"] + row["layout"], "{M}x{N}x{K}".format(**row), "gemm", row["element"], "tensor")
-        sweeps[case][tuple(int(row[column]) for column in TRITON_COLUMNS)] = float(row["micros"])
+        sweeps[case][(*(int(row[column]) for column in TRITON_COLUMNS), UNSPLIT)] = float(row["micros"])
     scores = shares(sweeps)
     print(f"Inductor on the A100, {len(scores)} cases: {statistics.geometric_mean(scores):.3f}, worst {min(scores):.2f}")
 
@@ -54,15 +55,15 @@ def clblast(folder: Path) -> None:
     for row in rows(folder / "clblast-sgemm-4096.tsv.xz"):
         if row["SA"] == row["SB"] == "1":
             sweep = sweeps[Case(STAND_INS.get(row["device"], row["device"]), row["device"], "4096x4096x4096", "gemm")]
-            tile = (int(row["MWG"]), int(row["NWG"]), int(row["KWG"]), 1, int(row["MDIMC"]) * int(row["NDIMC"]) // WARP_THREADS)
+            tile = (int(row["MWG"]), int(row["NWG"]), int(row["KWG"]), 1, int(row["MDIMC"]) * int(row["NDIMC"]) // WARP_THREADS, UNSPLIT)
             sweep[tile] = min(sweep.get(tile, float("inf")), float(row["micros"]))
     for (case, sweep), share in zip(sweeps.items(), shares(sweeps)):
-        usual = min(sweep.values()) / sweep[128, 128, 32, 1, 8]
+        usual = min(sweep.values()) / sweep[128, 128, 32, 1, 8, UNSPLIT]
         print(f"CLBlast on {case.kernel}: {share:.3f}; 128x128 with 256 threads: {usual:.3f}")
 
 
 def gemlite(folder: Path) -> None:
-    grid = itertools.product((16, 32, 64, 128, 256), (32, 64, 128, 256), (64, 128, 256), (2, 3, 4, 5), (4, 8))
+    grid = itertools.product((16, 32, 64, 128, 256), (32, 64, 128, 256), (64, 128, 256), (2, 3, 4, 5), (4, 8), [UNSPLIT])
     untimed: Sweep = {tile: 1.0 for tile in grid if tile[0] * tile[1] <= 128 * WARP_THREADS * tile[4]}
     winners = [row for row in rows(folder / "gemlite-int8-winners.tsv") if int(row["M"]) >= LEAST_WINNER_ROWS]
     cases = [

@@ -105,7 +105,7 @@ def catalogue() -> str:
 
 
 def constants() -> str:
-    items = re.findall(r'#\[doc = "(.*?)(?: Origin: .*)?"\]\npub const (\w+): (.*?) =', probe("emit", "orin", "--lang", "rust"))
+    items = re.findall(r'#\[doc = "(.*?)(?: Origin: .*)?"\]\npub const (\w+): (.*?) =', probe("emit", "orin", "--splits", "1", "--lang", "rust"))
     carveouts_kib = [found[1] for _, name, _ in items if (found := re.fullmatch(CARVEOUT_NAME, name))]
     rows: dict[str, list[object]] = {}
     for meaning, name, kind in items:
