@@ -1,12 +1,45 @@
 //! Ctrl-C ends the process and its children at once, but never in the middle of a write.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The process groups that must not outlive us. Whoever holds the lock keeps a signal waiting.
 static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+/// What each [`Undo`] has to do, by its number.
+static UNDOS: Mutex<BTreeMap<usize, Work>> = Mutex::new(BTreeMap::new());
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// Work that is done once: when this is dropped, or when a signal has ended the children.
+pub struct Undo(usize);
+
+impl Undo {
+    /// Signals wait while `work` runs, so it must not call [`postponed`].
+    pub fn new(work: impl FnOnce() + Send + 'static) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let number = COUNT.fetch_add(1, Ordering::Relaxed);
+        undos().insert(number, Box::new(work));
+        Self(number)
+    }
+
+    pub fn cancel(self) {
+        undos().remove(&self.0);
+    }
+}
+
+impl Drop for Undo {
+    fn drop(&mut self) {
+        postponed(|| undos().remove(&self.0).map(|work| work()));
+    }
+}
+
+fn undos() -> MutexGuard<'static, BTreeMap<usize, Work>> {
+    UNDOS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 fn groups() -> MutexGuard<'static, BTreeSet<u32>> {
     GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -102,6 +135,7 @@ mod unix {
                 match *FOREGROUND.lock().unwrap_or_else(PoisonError::into_inner) {
                     Foreground::Probe => {
                         groups.iter().copied().for_each(kill);
+                        std::mem::take(&mut *super::undos()).into_values().for_each(|work| work());
                         let _ = signal_hook::low_level::emulate_default_handler(signal.si_signo);
                     }
                     Foreground::Running(program) => pass_on(&signal, program),

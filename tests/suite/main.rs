@@ -56,6 +56,10 @@ mod tune_forms;
 #[cfg(target_os = "linux")]
 mod tune_misread;
 #[cfg(target_os = "linux")]
+mod tune_program;
+#[cfg(target_os = "linux")]
+mod tune_program_builds;
+#[cfg(target_os = "linux")]
 mod tune_proof;
 #[cfg(target_os = "linux")]
 mod tune_several;

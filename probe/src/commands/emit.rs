@@ -4,14 +4,16 @@ use super::Answer;
 use crate::output::{self, provenance};
 use crate::plan_options::{PlanOptions, assemble, kernel_help, warn_beyond_the_model};
 use crate::profiles::FleetOptions;
+use crate::tune::{c_guard, cmake_guard};
 use anyhow::{Result, bail, ensure};
 use clap::builder::ArgPredicate;
 use clap::{Args, ValueEnum};
 use gpu_consts_data::render::{
     DEFAULT_PREFIX, asked_prefix, c, cmake, json, python, rust_file, winners,
 };
-use gpu_consts_data::spec::{Tuning, flags, options};
+use gpu_consts_data::spec::{TRIAL_VARIABLE, TUNING_VARIABLE, Tuning, flags, options};
 use gpu_consts_data::{Assembly, Constant, InC, NO_KERNEL, Owner, is_identifier};
+use std::env;
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -77,9 +79,20 @@ impl Options {
         if let Some(comment) = self.lang.comment() {
             text = provenance::with_command(&text, comment);
         }
+        text += &self.trial_guard();
         match &self.output {
             Some(path) if self.check => output::check_current(path, &text).map(Answer::from),
             option => output::deliver(option.as_deref(), &text).map(|()| Answer::Yes),
+        }
+    }
+
+    /// A file with the values on trial must not serve a build after its tuning has ended.
+    fn trial_guard(&self) -> String {
+        let is_on_trial = !self.tuned.is_empty() && env::var_os(TRIAL_VARIABLE).is_some();
+        match (env::var_os(TUNING_VARIABLE), self.lang) {
+            (Some(tuning), Language::C) if is_on_trial => c_guard(tuning.as_ref()),
+            (Some(tuning), Language::Cmake) if is_on_trial => cmake_guard(tuning.as_ref()),
+            _ => String::new(),
         }
     }
 

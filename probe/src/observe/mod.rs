@@ -2,7 +2,6 @@
 //!
 //! A timed run is not checked, and a checked run is not timed, as each check makes the program wait.
 //! All that a run gives is plain data. Only the [`Reference`] stays where the program runs.
-#![allow(dead_code, unused_imports, reason = "its callers are still to come")]
 
 #[cfg(target_os = "linux")]
 mod checked;

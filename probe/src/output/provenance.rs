@@ -9,8 +9,17 @@ const FIRST_LINE: usize = 1;
 const LINES: usize = 2;
 
 /// `text` with this process's command after its first line, in comments that `open` and `close`.
-pub fn with_command(text: &str, [open, close]: [&str; 2]) -> String {
+pub fn with_command(text: &str, comment: [&str; 2]) -> String {
     let arguments = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    with_arguments(text, arguments, comment)
+}
+
+/// The same for `probe` with these `arguments`.
+pub fn with_arguments(
+    text: &str,
+    arguments: impl Iterator<Item = String>,
+    [open, close]: [&str; 2],
+) -> String {
     let comment = format!("{open}{HEADING}{close}\n{open}  {}{close}", command(arguments));
     let mut lines: Vec<&str> = text.split('\n').collect();
     lines.insert(FIRST_LINE.min(lines.len()), &comment);
@@ -40,7 +49,7 @@ fn command(mut arguments: impl Iterator<Item = String>) -> String {
 }
 
 /// As Bash reads it, with nothing that could end or continue a comment.
-fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-./=:,+".contains(&byte);
     let is_quotable = |byte: u8| is_plain(byte) || b" ()".contains(&byte);
     if !word.is_empty() && word.bytes().all(is_plain) {

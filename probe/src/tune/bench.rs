@@ -64,6 +64,17 @@ pub trait Bench {
 
     /// The search is over.
     fn abandon_builds(&mut self) {}
+
+    /// `best` has won among this many configurations. Gives rows for the summary, or refuses to let
+    /// it be saved.
+    fn conclude(&self, _best: &Point, _evaluated: usize) -> Result<Vec<[String; 2]>> {
+        Ok(Vec::new())
+    }
+
+    /// `best` has been saved. Brings it into the user's tree, and gives rows for the summary.
+    fn ship(&mut self, _best: &Point) -> Result<Vec<[String; 2]>> {
+        Ok(Vec::new())
+    }
 }
 
 pub enum BuildState {

@@ -1,6 +1,7 @@
 //! Times a configuration by running the spec's `command`.
 
 use super::bench::{Bench, FinalsSize, Trial};
+use super::build::{Builder, Built, Invocation, Place, code_hash, surplus};
 use super::hash::{hash, hash_bytes};
 use super::outcome::{Failure, FailureKind, Measurement};
 use super::process::{Child, was_killed};
@@ -8,23 +9,25 @@ use super::space::Space;
 use super::store::Store;
 use super::strategy::Point;
 use super::surroundings::{NamedFiles, environment};
+use super::timings::OUTLIER_FACTOR;
 use super::workload::Workload;
 use crate::output;
 use anyhow::{Context, Result, ensure};
-use gpu_consts_data::Scalar;
-use gpu_consts_data::render::json;
+use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 /// Nothing is known of the default's time, and it may have to build a whole project.
 const DEFAULTS_LIMIT_SECONDS: f64 = 900.0;
 /// Another configuration gets these seconds, and this many times the default's on top.
 const LEAST_LIMIT_SECONDS: f64 = 10.0;
 const LIMIT_FACTOR: f64 = 10.0;
+/// Where there is no executable to compare, times within this factor are those of one program.
+const SAME_TIME_FACTOR: f64 = 1.02;
 /// Of each output, this much of the end is kept.
 const KEPT_OUTPUT_BYTES: usize = 4096;
 /// A wait is stretched by at most one part in this many, and looks at least this often.
@@ -37,8 +40,10 @@ const OUTPUT_GRACE: Duration = Duration::from_secs(2);
 pub struct CommandBench<'a> {
     space: &'a Space<'a>,
     words: &'a [String],
-    ordinal: usize,
     named: NamedFiles,
+    builder: Builder<'a>,
+    /// Of each configuration that this tuning has timed: its executable's hash, and its first time.
+    seen: BTreeMap<Point, (Option<String>, f64)>,
     /// All of the command that a timing depends on.
     circumstances: String,
     has_warned: bool,
@@ -52,34 +57,63 @@ struct Tail {
 
 impl<'a> CommandBench<'a> {
     pub fn new(
-        space: &'a Space<'a>,
+        builder: Builder<'a>,
         words: &'a [String],
         sources: &[Vec<u8>],
-        ordinal: usize,
         store: &Store,
     ) -> Result<Self> {
-        let spec = space.spec;
+        let (space, spec) = (builder.recipe.space, builder.recipe.spec());
         for size in spec.sizes.iter().filter(|_| cfg!(windows)) {
             let is_apart =
                 spec.space.iter().all(|other| !other.name.eq_ignore_ascii_case(&size.name));
             let clash = "on Windows, this size and a parameter are one variable; rename one";
             ensure!(is_apart, spec.at_line(size.line, clash));
         }
-        let named = NamedFiles::new(spec, words, store)?;
+        let named = builder.recipe.named_files(words, store)?;
         let contents: Vec<String> = sources.iter().map(|bytes| hash_bytes(bytes)).collect();
         let folder = fs::canonicalize(spec.folder())?.to_string_lossy().into_owned();
-        let circumstances = hash(&(folder, words, contents, named.contents()?, environment()?))?;
-        Ok(Self { space, words, ordinal, named, circumstances, has_warned: false })
+        let build = builder.recipe.circumstances();
+        let circumstances =
+            hash(&(folder, words, contents, named.contents()?, environment()?, build))?;
+        Ok(Self {
+            space,
+            words,
+            named,
+            builder,
+            seen: BTreeMap::new(),
+            circumstances,
+            has_warned: false,
+        })
+    }
+
+    /// Notes what was built for `point`, and discards the builds of the slowest that are not `pending`.
+    fn note_timed(
+        &mut self,
+        point: &Point,
+        invocation: &Invocation,
+        micros: f64,
+        pending: &[Trial<'_>],
+    ) {
+        if self.builder.recipe.place == Place::Nowhere {
+            return;
+        }
+        let hash = || invocation.file().as_deref().and_then(code_hash);
+        self.seen.entry(point.clone()).or_insert_with(|| (hash(), micros));
+        let timed = self.seen.iter().map(|(point, (_, micros))| (point, *micros));
+        for point in surplus(timed, pending) {
+            self.builder.discard(&point);
+        }
     }
 
     /// The microseconds that one run prints, or `None` if it is not over by `end`.
     fn run(
         &mut self,
-        point: &Point,
-        sizes: &[i64],
+        invocation: &Invocation,
         end: Instant,
     ) -> Result<Option<Result<f64, Failure>>> {
-        let mut child = Child::spawn(&mut self.command(point, sizes)?).with_context(|| {
+        let mut command = invocation.command();
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = Child::spawn(&mut command).with_context(|| {
             format!(
                 "cannot run `{}` of {}; it must be one program, as there is no shell",
                 self.words[0],
@@ -114,28 +148,6 @@ impl<'a> CommandBench<'a> {
             ))
         })))
     }
-
-    fn command(&self, point: &Point, sizes: &[i64]) -> Result<Command> {
-        let folder = std::path::absolute(self.space.spec.folder())?;
-        let program = Path::new(&self.words[0]);
-        let is_path = program.components().count() > 1;
-        let mut command =
-            Command::new(if is_path { folder.join(program) } else { program.to_owned() });
-        command.args(&self.words[1..]).current_dir(folder);
-        command.envs(self.space.values(point).map(|(name, value)| (name, variable(value))));
-        command.envs(self.space.named_sizes(sizes));
-        if self.ordinal > 0 {
-            // The command's first GPU must be the one whose profile gets the winner.
-            let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-            let chosen = visible
-                .split(',')
-                .nth(self.ordinal)
-                .map_or(self.ordinal.to_string(), str::to_owned);
-            command.env("CUDA_VISIBLE_DEVICES", chosen);
-        }
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Ok(command)
-    }
 }
 
 impl Bench for CommandBench<'_> {
@@ -149,15 +161,11 @@ impl Bench for CommandBench<'_> {
     }
 
     fn identity(&self, point: &Point, workload: &Workload) -> Result<String> {
-        let parameters = self.space.values(point).map(|(name, value)| (&**name, variable(value)));
-        let mut variables: Vec<_> =
-            parameters.chain(self.space.named_sizes(&workload.sizes)).collect();
-        variables.sort();
-        hash(&variables)
+        hash(&self.builder.recipe.values(point, &workload.sizes))
     }
 
     fn files_read(&mut self) -> Result<Vec<PathBuf>> {
-        self.named.read()
+        Ok(self.builder.recipe.without_profile(self.named.read()?))
     }
 
     fn time(
@@ -167,6 +175,12 @@ impl Bench for CommandBench<'_> {
         deadline: Option<Instant>,
     ) -> Result<Vec<Result<Measurement, Failure>>> {
         let Some(Trial { point, workload, .. }) = trials.first() else { return Ok(Vec::new()) };
+        let build_start = Instant::now();
+        match self.builder.wait_for(point, deadline)? {
+            Built::Ready(_) => {}
+            Built::Failed(failure) => return Ok(vec![Err(failure)]),
+            Built::Late => return Ok(Vec::new()),
+        }
         // A cached time of the default may be that of a run which had nothing to build.
         let is_default = **point == self.space.default_point();
         let known_seconds = if is_default { None } else { default_seconds };
@@ -176,24 +190,55 @@ impl Bench for CommandBench<'_> {
         let start = Instant::now();
         let timeout = start + Duration::from_secs_f64(limit_seconds);
         let end = deadline.map_or(timeout, |deadline| deadline.min(timeout));
-        let outcome = self.run(point, &workload.sizes, end)?;
+        let invocation = self.builder.recipe.run(self.words, point, &workload.sizes);
+        let outcome = self.run(&invocation, end)?;
+        if let Some(Ok(micros)) = outcome {
+            self.note_timed(point, &invocation, micros, trials);
+        }
         let outcome = outcome.or((end == timeout).then(|| Err(Failure::timeout(limit_seconds))));
         let measurement = |micros: f64| Measurement {
             micros,
-            step_micros: 0.0,
-            wall_seconds: start.elapsed().as_secs_f64(),
-            kernels: Vec::new(),
-            traffic: None,
+            wall_seconds: build_start.elapsed().as_secs_f64(),
+            ..Measurement::default()
         };
         Ok(outcome.into_iter().map(|micros| micros.map(measurement)).collect())
     }
-}
 
-fn variable(value: &Scalar) -> String {
-    match value {
-        Scalar::Text(text) => text.clone(),
-        Scalar::Flag(flag) => u8::from(*flag).to_string(),
-        number => json::value(Some(number)),
+    fn build_slots(&self) -> usize {
+        self.builder.slots()
+    }
+
+    fn start_build(&mut self, point: &Point) -> Result<()> {
+        self.builder.order(point)
+    }
+
+    fn collect_builds(&mut self, _: Duration) -> Result<()> {
+        self.builder.advance()
+    }
+
+    fn abandon_builds(&mut self) {
+        self.builder.abandon();
+    }
+
+    /// A command may also read its variables or other files that were built, so the same executable
+    /// shows that the build ignores the values only together with the same time.
+    fn conclude(&self, _: &Point, evaluated: usize) -> Result<Vec<[String; 2]>> {
+        let Some((default_hash, default_micros)) = self.seen.get(&self.space.default_point())
+        else {
+            return Ok(Vec::new());
+        };
+        let noise_factor = if default_hash.is_some() { OUTLIER_FACTOR } else { SAME_TIME_FACTOR };
+        let is_twin = |(hash, micros): &(Option<String>, f64)| {
+            hash == default_hash && (micros / default_micros).ln().abs() <= noise_factor.ln()
+        };
+        let is_ignored =
+            evaluated > 1 && self.seen.len() == evaluated && self.seen.values().all(is_twin);
+        ensure!(!is_ignored, self.builder.recipe.refusal_of_ignored_values());
+        Ok(Vec::new())
+    }
+
+    fn ship(&mut self, best: &Point) -> Result<Vec<[String; 2]>> {
+        self.builder.ship(best, self.words)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod bench;
 mod bounds;
+mod build;
 mod command;
 mod conditions;
 pub mod cuda;
@@ -16,10 +17,12 @@ mod hash;
 mod limits;
 mod outcome;
 pub mod process;
+mod program;
 mod progress;
 mod rules;
 mod search;
 mod select;
+mod shortlist;
 mod sizes;
 mod sources;
 mod space;
@@ -32,6 +35,7 @@ mod timings;
 mod warnings;
 mod workload;
 
+pub use build::{c_guard, cmake_guard};
 pub use store::Store;
 pub use summary::Summary;
 
@@ -39,6 +43,7 @@ use crate::capture::place;
 use crate::output;
 use anyhow::{Context, Result};
 use bench::Bench;
+use build::{Builder, Recipe};
 use command::CommandBench;
 use cuda::{Builds, Compiler, Compilers, CudaBench, LaunchPlan, Sharing, WronglyShared};
 use evaluator::Evaluator;
@@ -46,6 +51,7 @@ use gpu_consts::tile::Request;
 use gpu_consts_data::spec::{Form, Spec};
 use gpu_consts_data::{Constant, ProfileFile, Winner, constants};
 use limits::Limits;
+use program::ProgramBench;
 use rules::{Listing, Rules};
 use select::Incumbent;
 use sources::Sources;
@@ -70,7 +76,9 @@ pub struct Settings<'a> {
 
 /// What a bench is made from.
 struct Inputs<'a> {
-    space: &'a Space<'a>,
+    rules: &'a Rules<'a>,
+    /// Of a kernel in CUDA C.
+    cuda: Option<(&'a LaunchPlan<'a>, &'a Compiler)>,
     sources: &'a Sources<'a>,
     /// The profile's.
     constants: &'a [Constant],
@@ -79,8 +87,19 @@ struct Inputs<'a> {
     sharing: Sharing,
 }
 
+/// The configurations that take part in a search.
+struct Entrants<'a> {
+    /// `None` if the space is sampled.
+    listing: Option<Listing>,
+    incumbent: Option<Incumbent>,
+    /// Profiles whose winners are tried early.
+    others: &'a [ProfileFile],
+    limits: Limits,
+}
+
 /// Searches the space, and writes the winner into the profile.
 pub fn tune(spec: &Spec, settings: &Settings<'_>) -> Result<Summary> {
+    let spec = &shortlist::with_search_macro(spec);
     let outcome = match search_and_save(spec, settings, Sharing::WhereUnread) {
         Err(error) if error.is::<WronglyShared>() => {
             output::note(&format!("{error}, so each configuration is now compiled by itself"));
@@ -100,8 +119,15 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
         spec.cuda().map(|form| cuda::find_compiler(form, settings.ordinal)).transpose()?;
     let store = Store::open(settings.is_fresh)?;
     // Two kernels that are tuned at once, as by `make -j`, would refuse each other as rivals.
-    let _turn = compiler.as_ref().map(|_| store.wait_for_gpu(settings.ordinal));
-    let target = Target::new(settings.ordinal, settings.profile, compiler.is_some())?;
+    let mut turn = compiler.as_ref().map(|_| store.wait_for_gpu(settings.ordinal));
+    let mut target = Target::new(settings.ordinal, settings.profile, compiler.is_some())?;
+    if spec.program.is_some() {
+        // It takes a turn for each run, and leaves the GPU to others while it is built.
+        turn.take();
+    }
+    if Recipe::may_need_profile(spec) {
+        target.save_recording()?;
+    }
     let Settings { budget, evaluations, seed, .. } = *settings;
     let limits = Limits { start: Instant::now(), budget, evaluations, seed };
     let profile = target.file.profile();
@@ -119,15 +145,14 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
     let listing = rules.list(&limits)?;
 
     let inputs = Inputs {
-        space: &space,
+        rules: &rules,
+        cuda: plan.as_ref().zip(compiler.as_ref()),
         sources: &sources,
         constants: &constants,
         target: &target,
         store: &store,
         sharing,
     };
-    let bench = inputs.bench(plan.as_ref().zip(compiler.as_ref()))?;
-    let mut evaluator = Evaluator::new(&rules, &sources, bench, &store, &target.identity())?;
     let fingerprint = spec.fingerprint(&sources.contents);
     let is_current = target.file.tuned.get(&spec.name).is_some_and(|old| {
         old.fingerprint == fingerprint && spec.changed_file(&old.files).is_none()
@@ -137,12 +162,15 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
         listing.as_ref().map_or("too many to list".to_owned(), |all| all.points.len().to_string());
     output::note(&format!("tuning {} on {}; configurations: {count}", spec.name, target.device));
 
-    let (selection, tally) =
-        find_winners(&mut evaluator, listing, incumbent, &settings.others, &limits)?;
+    let mut entrants = Entrants { listing, incumbent, others: &settings.others, limits };
+    let (bench, kernel_summary) = inputs.bench(&mut entrants)?;
+    let mut evaluator = inputs.evaluator(bench)?;
+    let (selection, tally) = find_winners(&mut evaluator, entrants)?;
     let findings = Findings::new(&evaluator, &selection, &profile)?;
-    let summary = Summary::new(&evaluator, &findings, &tally)?;
+    let mut summary = Summary::new(&evaluator, &findings, &tally)?;
+    kernel_summary.into_iter().for_each(|kernel| summary.add_kernel_search(kernel));
+    summary.add_remarks(evaluator.bench.conclude(&findings.best, tally.searched.columns.len())?);
     let files = files::listed(spec, &evaluator.bench.files_read()?, began)?;
-    drop(evaluator);
     let winner = Winner {
         best: space.named_values(&findings.best),
         sizes_fingerprint: spec
@@ -154,21 +182,19 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
         require_fingerprint: spec.require_fingerprint(),
         files,
         conditions: target.conditions(),
-        compiler: compiler.map(|compiler| compiler.to_string()),
+        compiler: compiler.as_ref().map(|compiler| compiler.to_string()),
     };
     target.save(&spec.name, &winner)?;
+    summary.add_remarks(evaluator.bench.ship(&findings.best)?);
     Ok(summary)
 }
 
-/// Searches the configurations of `listing`, or else a sample of the space, and chooses among them.
-/// The winners of `others` are tried early.
+/// Searches among the `entrants`, and chooses the winners.
 fn find_winners(
     evaluator: &mut Evaluator<'_>,
-    listing: Option<Listing>,
-    incumbent: Option<Incumbent>,
-    others: &[ProfileFile],
-    limits: &Limits,
+    entrants: Entrants<'_>,
 ) -> Result<(select::Selection, Tally)> {
+    let Entrants { listing, incumbent, others, ref limits } = entrants;
     let rules = evaluator.rules;
     let old_winners = incumbent.as_ref().map_or(&[][..], |old| &old.choice.places);
     let starts = rules.starts(old_winners, others)?;
@@ -192,25 +218,38 @@ fn find_winners(
 }
 
 impl<'a> Inputs<'a> {
-    fn bench(&self, cuda: Option<(&'a LaunchPlan<'a>, &Compiler)>) -> Result<Box<dyn Bench + 'a>> {
-        let Self { space, sources, constants, target, store, sharing } = *self;
-        match &space.spec.form {
-            Form::Command(words) => Ok(Box::new(CommandBench::new(
-                space,
-                words,
-                &sources.contents,
-                target.ordinal,
-                store,
-            )?)),
-            Form::Program => anyhow::bail!("a whole program cannot be tuned yet"),
-            Form::Cuda(_) => {
-                let (plan, compiler) = cuda.context("a kernel in CUDA C has no compiler")?;
-                let compilers =
-                    Compilers::new(plan, compiler, &sources.contents, constants, store.folder())?;
-                let builds = Builds::new(compilers, store, sharing)?;
-                Ok(Box::new(CudaBench::new(plan, sources, builds, target.ordinal, store.folder())?))
+    /// The bench that has the last word. If a kernel is searched alone first, the `entrants` become its
+    /// best few, and its summary is given too.
+    fn bench(&self, entrants: &mut Entrants<'_>) -> Result<(Box<dyn Bench + 'a>, Option<Summary>)> {
+        let (space, sources, store) = (self.rules.space, &self.sources.contents, self.store);
+        let builder = || Builder::new(space, self.target, store);
+        Ok(match (&space.spec.form, &space.spec.program) {
+            (Form::Command(words), _) => {
+                (Box::new(CommandBench::new(builder()?, words, sources, store)?), None)
             }
-        }
+            (_, None) => (self.kernel_bench()?, None),
+            (form, Some(program)) => {
+                let mut bench = ProgramBench::new(builder()?, program, sources, store)?;
+                let summary = match form {
+                    Form::Cuda(_) => Some(shortlist::search_kernel(self, &mut bench, entrants)?),
+                    _ => None,
+                };
+                (Box::new(bench), summary)
+            }
+        })
+    }
+
+    fn kernel_bench(&self) -> Result<Box<dyn Bench + 'a>> {
+        let Self { cuda, sources, constants, target, store, sharing, .. } = *self;
+        let (plan, compiler) = cuda.context("a kernel in CUDA C has no compiler")?;
+        let compilers =
+            Compilers::new(plan, compiler, &sources.contents, constants, store.folder())?;
+        let builds = Builds::new(compilers, store, sharing)?;
+        Ok(Box::new(CudaBench::new(plan, sources, builds, target.ordinal, store.folder())?))
+    }
+
+    fn evaluator(&self, bench: Box<dyn Bench + 'a>) -> Result<Evaluator<'a>> {
+        Evaluator::new(self.rules, self.sources, bench, self.store, &self.target.identity())
     }
 }
 

@@ -25,8 +25,18 @@ pub struct Measurement {
     pub wall_seconds: f64,
     /// One for each launch. A command tells none.
     pub kernels: Vec<Resources>,
+    /// Of a whole program, each kernel by its name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub program_kernels: Vec<KernelTime>,
     /// As if each buffer passed through DRAM once.
     pub traffic: Option<Traffic>,
+}
+
+/// All launches of a kernel together, whatever its template's arguments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KernelTime {
+    pub name: String,
+    pub micros: f64,
 }
 
 /// What a launch takes of an SM.
@@ -79,6 +89,8 @@ pub enum FailureKind {
     Command,
     Compile,
     Launch,
+    Slowdown,
+    Same,
 }
 
 impl FailureKind {
@@ -100,6 +112,8 @@ impl FailureKind {
             FailureKind::Command => "failed",
             FailureKind::Compile => "did not compile",
             FailureKind::Launch => "could not launch",
+            FailureKind::Slowdown => "slowed the whole program",
+            FailureKind::Same => "had a value that changed nothing",
         }
     }
 }

@@ -22,7 +22,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// What a shell adds to the number of the signal that ended a program.
 const SHELL_SIGNAL_STATUS: i32 = 128;
 /// SIGHUP, SIGINT, SIGKILL and SIGTERM, which come from outside, as when memory runs out.
-const OUTSIDE_SIGNALS: [i32; 4] = [1, 2, 9, 15];
+pub const OUTSIDE_SIGNALS: [i32; 4] = [1, 2, 9, 15];
 
 /// A process with all that it starts. They end when it is dropped or `probe` ends, however that happens.
 pub struct Child {

@@ -82,7 +82,7 @@ pub fn search<'s>(
     let mut search = Search {
         strategy: Strategy::new(&evaluator.space.axes(), candidates, limits.seed),
         evaluator,
-        progress: Progress::new(most_evaluations)?,
+        progress: Progress::new(most_evaluations, limits.after(1.0))?,
         limits,
         starts: starts.required.iter().chain(&starts.suggested).cloned().collect(),
         required: &starts.required,

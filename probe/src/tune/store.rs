@@ -85,6 +85,17 @@ impl Store {
         Lock::of_folder(&folder, "the GPU").ok()
     }
 
+    /// The same for a folder in which programs are built.
+    pub fn wait_for_folder(&self, folder: &Path) -> Option<Lock> {
+        let name = hash_bytes(folder.as_os_str().as_encoded_bytes());
+        Lock::of_folder(&self.root.join(format!("folder-{name}")), "the spec's folder").ok()
+    }
+
+    /// A private folder on a disk, for files that have no name. The temporary folder is often memory.
+    pub fn disk_folder(&self) -> &Path {
+        if tempfile::tempfile_in(&self.root).is_ok() { &self.root } else { self.folder() }
+    }
+
     /// The entries that were made under the same `circumstances`.
     pub fn cache<T: DeserializeOwned>(&self, circumstances: &impl Serialize) -> Result<Cache<T>> {
         let path = self.root.join(VERSION).join(hash(circumstances)? + ".jsonl");

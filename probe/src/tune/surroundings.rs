@@ -104,7 +104,7 @@ fn is_script(path: &Path) -> bool {
     path.extension().is_none_or(|end| SCRIPT_EXTENSIONS.iter().any(|known| end == *known))
 }
 
-fn is_text(path: &Path) -> bool {
+pub fn is_text(path: &Path) -> bool {
     let mut start = Vec::new();
     path.is_file()
         && File::open(path)

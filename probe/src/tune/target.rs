@@ -60,6 +60,22 @@ impl Target {
         Ok(target)
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writes a new profile at once, for a build that reads it.
+    pub fn save_recording(&mut self) -> Result<()> {
+        let Some(recording) = self.recording.take() else { return Ok(()) };
+        let options = SaveOptions::to_file(&self.path);
+        save::commit(|| recording.draft(&options), |draft| recording.save_curves(draft)).map(drop)
+    }
+
+    /// The profile as it is now.
+    pub fn saved_file(&self) -> Result<ProfileFile> {
+        save::read_profile(&self.path)?.context("the profile has been removed")
+    }
+
     /// All of the GPU that a timing depends on. The clocks show a Jetson's power mode.
     pub fn identity(&self) -> impl Serialize + use<> {
         let values = [Field::SmCount, Field::L2CacheBytes, Field::ClockKhz, Field::MemoryClockKhz];

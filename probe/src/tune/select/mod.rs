@@ -39,6 +39,7 @@ const MOST_CHOICES: usize = 4;
 const PROPOSAL_SHARE: f64 = 0.75;
 
 /// What the profile holds already.
+#[derive(Clone)]
 pub struct Incumbent {
     pub choice: Choice,
     /// Whether it won for this very spec and these very sources.

@@ -1,6 +1,7 @@
 //! What a search found, for people and as JSON.
 
 mod by_size;
+mod kernels;
 
 use super::evaluator::Evaluator;
 use super::outcome::{Failure, FailureKind, Measurement, Resources, Traffic};
@@ -49,7 +50,8 @@ pub struct Tally {
 pub struct Summary {
     rows: Vec<[String; 2]>,
     json: Value,
-    /// What goes to standard error beside the JSON.
+    /// Rows that the JSON lacks, which go to standard error beside it.
+    remarks: Vec<[String; 2]>,
     searched: String,
     /// A paragraph for each kind of failure.
     failures: Vec<String>,
@@ -61,11 +63,18 @@ impl Findings {
         selection: &Selection,
         profile: &Profile,
     ) -> Result<Self> {
-        if evaluator.space.is_by_size() {
-            by_size::findings(evaluator, selection)
+        let winner = selection.rule.winners[0];
+        let mut findings = if evaluator.space.is_by_size() {
+            by_size::findings(evaluator, selection)?
         } else {
-            Self::of_one(evaluator, selection, profile)
+            Self::of_one(evaluator, selection, profile)?
+        };
+        let changes = kernels::changes(evaluator, winner);
+        if !changes.is_empty() {
+            findings.rows.push(["kernels".to_owned(), kernels::lines(&changes)]);
+            findings.json.insert("kernels".to_owned(), kernels::json(&changes)?);
         }
+        Ok(findings)
     }
 
     fn of_one(evaluator: &Evaluator<'_>, selection: &Selection, profile: &Profile) -> Result<Self> {
@@ -118,8 +127,6 @@ impl Summary {
             |&column: &Column| Some((evaluator.point(column), evaluator.failure(column)?));
         let failed: BTreeMap<&Point, &Failure> = evaluated.iter().filter_map(failure).collect();
         let searched = tally.sentence(failed.len());
-        let rows =
-            [findings.rows.clone(), vec![["searched".to_owned(), searched.clone()]]].concat();
         let mut json = serde_json::json!({
             "best": parameters(evaluator.space, &findings.best)?,
             "micros": findings.micros,
@@ -128,17 +135,41 @@ impl Summary {
             "failed": failed.len(),
         });
         findings.json.iter().for_each(|(key, value)| json[key] = value.clone());
-        Ok(Self { rows, json, searched, failures: failures(evaluator.space, failed) })
+        let failures = failures(evaluator.space, failed);
+        Ok(Self { rows: findings.rows.clone(), json, remarks: Vec::new(), searched, failures })
+    }
+
+    pub fn add_remarks(&mut self, rows: Vec<[String; 2]>) {
+        self.remarks.extend(rows);
+    }
+
+    /// Adds what the search of the kernel alone found, before the program had the last word.
+    pub fn add_kernel_search(&mut self, mut kernel: Summary) {
+        let found =
+            kernel.rows.iter().take_while(|[label, _]| label == "winner" || label == "time");
+        let lines: Vec<&str> = found.map(|[_, text]| &**text).chain([&*kernel.searched]).collect();
+        self.remarks.push(["kernel alone".to_owned(), lines.join("\n")]);
+        kernel
+            .failures
+            .iter_mut()
+            .for_each(|paragraph| paragraph.insert_str(0, "as a kernel alone, "));
+        self.failures.splice(..0, kernel.failures);
+        // The program's configurations are among the kernel's, and had not failed there.
+        let count = |json: &Value| json["failed"].as_u64().unwrap_or_default();
+        self.json["failed"] = (count(&kernel.json) + count(&self.json)).into();
+        self.json["evaluations"] = kernel.json["evaluations"].take();
     }
 
     pub fn print(&self) -> Result<()> {
         self.failures.iter().for_each(|paragraph| output::warn(paragraph));
-        output::print(&output::table(self.rows.clone()))
+        let searched = [["searched".to_owned(), self.searched.clone()]];
+        output::print(&output::table([&self.rows, &self.remarks, &searched[..]].concat()))
     }
 
     /// What the JSON does not hold goes to standard error.
     pub fn into_json(self) -> Value {
         self.failures.iter().for_each(|paragraph| output::warn(paragraph));
+        self.remarks.iter().for_each(|[label, text]| output::note(&format!("{label}: {text}")));
         output::note(&format!("searched {}", self.searched));
         self.json
     }

@@ -87,6 +87,7 @@ impl<'c> Harness<'c> {
                 Effort::Final => run.time_as_finalist()?,
             };
             Ok(Measurement {
+                program_kernels: Vec::new(),
                 micros,
                 step_micros: run.clock.step_micros,
                 wall_seconds: start.elapsed().as_secs_f64(),
