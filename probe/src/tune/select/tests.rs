@@ -3,7 +3,6 @@
 use super::Incumbent;
 use crate::tune::bench::{Bench, Effort, FinalsSize, Trial};
 use crate::tune::evaluator::Evaluator;
-use crate::tune::find_winners;
 use crate::tune::limits::Limits;
 use crate::tune::outcome::{Failure, FailureKind, Measurement};
 use crate::tune::rules::Rules;
@@ -12,6 +11,7 @@ use crate::tune::space::{CapturedNumbers, Space};
 use crate::tune::store::Store;
 use crate::tune::strategy::Point;
 use crate::tune::workload::Workload;
+use crate::tune::{Entrants, find_winners};
 use anyhow::Result;
 use gpu_consts_data::spec::{Choice, Spec};
 use gpu_consts_data::{builtin, decode, winner_by_rule};
@@ -110,8 +110,8 @@ impl<'a> Tuning<'a> {
         let limits = Limits { start: Instant::now(), budget: None, evaluations: None, seed: 0 };
         let incumbent = self.incumbent.map(|choice| Incumbent { choice, is_current: true });
         let listing = rules.list(&limits).unwrap();
-        let (selection, _) =
-            find_winners(&mut evaluator, listing, incumbent, &[], &limits).unwrap();
+        let entrants = Entrants { listing, incumbent, others: &[], limits };
+        let (selection, _) = find_winners(&mut evaluator, entrants).unwrap();
         let points = selection.rule.winners.iter().map(|&column| evaluator.point(column));
         Found {
             winners: points.clone().map(|point| space.integers(point)[0]).collect(),
