@@ -12,9 +12,8 @@ fn expression(text: &str) -> Expression {
 }
 
 fn conjuncts(text: &str, sizes: &[Span]) -> Vec<Expression> {
-    let (condition, mut list) = (expression(text), Vec::new());
-    let guarded = condition.divisors_are_not_zero().and(condition);
-    guarded.simplified(&[], sizes).add_conjuncts_to(&mut list);
+    let mut list = Vec::new();
+    expression(text).guarded().simplified(&[], sizes).add_conjuncts_to(&mut list);
     list
 }
 
