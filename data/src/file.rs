@@ -109,7 +109,7 @@ pub struct BySize {
 pub struct TimedSize {
     /// The name and the value of each size that has more than one.
     pub at: Vec<(String, i64)>,
-    /// One for each winner.
+    /// One for each winner, which is 0 where that is not valid.
     pub micros: Vec<f64>,
     /// Of the spec's default.
     pub default_micros: f64,

@@ -209,6 +209,22 @@ fn a_stale_winner_gives_way_to_the_default_where_it_may_be_invalid() {
 }
 
 #[test]
+fn a_stale_winner_of_a_capture_stays_only_while_it_may_be_stricter() {
+    let spec = "source = \"k.cu\"\ncapture = \"k.capture\"\nblock = [32]\ngrid = [\"arg2 / T\"]\n[space]\nT = [32, 128]";
+    assert_eq!(tuned_and_t(&of_release_3(spec)), json!([true, 128]));
+
+    let folder = of_release_3(&format!("allow_stricter = true\n{spec}"));
+    let proven =
+        Spec::load(&folder.path("k.tune.toml"), decode).unwrap().sizes_fingerprint(&[]).unwrap();
+    let profile = folder.read("gpu.toml").replace("format = 3", "format = 4");
+    folder.write("gpu.toml", format!("{profile}sizes_fingerprint = {proven:?}"));
+    folder.write("k.cu", "T + 1");
+    assert_eq!(tuned_and_t(&folder), json!([false, 128]));
+    folder.write("k.tune.toml", spec);
+    assert_eq!(tuned_and_t(&folder), json!([false, 32]));
+}
+
+#[test]
 fn allow_stricter_goes_with_a_capture_and_stays_legal_as_a_name() {
     let folder = of_release_3(&format!("{LAUNCHED}allow_stricter = [true]\n"));
     assert_eq!(emitted(&folder, "k")["allow_stricter"], true);
