@@ -89,7 +89,7 @@ impl Condition {
 
     /// Each divisor is tested before it is used.
     fn guarded(&self) -> Expression {
-        let whole = self.expression.clone().guarded();
+        let whole = self.expression.divisors_are_not_zero().and(self.expression.clone());
         let mut conjuncts = Vec::new();
         whole
             .simplified(&[], &vec![Span::NOT_NEGATIVE; self.sizes.len()])

@@ -1,7 +1,8 @@
 //! The commands, and their help.
 
 use crate::commands::{self, Answer};
-use crate::{output, schema, tune};
+use crate::host::Via;
+use crate::{output, schema};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
@@ -53,9 +54,9 @@ pub enum Command {
         probe capture -- python3 serve.py\n  \
         probe capture --kernel rms_norm -o norm.capture -- ./server --port 8000")]
     Capture(commands::capture::Options),
-    /// What `probe tune` starts
+    /// What `probe tune` and `--via` start
     #[command(hide = true)]
-    Worker { role: tune::cuda::Role },
+    Worker { role: commands::worker::Role },
     /// List the built-in profiles
     List(commands::list::Options),
     /// Print a profile's values with their origins
@@ -65,7 +66,7 @@ pub enum Command {
     #[command(after_help = "Example: probe diff h100-sxm h200 --element f16 --shared opt-in")]
     Diff(commands::diff::Options),
     /// Print each GPU that is present, and its built-in profile
-    Detect,
+    Detect(Via),
     /// Validate profiles; this needs no GPU
     #[command(after_help = "Example: probe verify gpus/")]
     Verify(commands::verify::Options),
@@ -112,11 +113,11 @@ impl Command {
             Command::Init(options) => options.run(),
             Command::Tune(options) => options.run(),
             Command::Capture(options) => options.run(),
-            Command::Worker { role } => tune::cuda::serve(role).map(|()| Answer::Yes),
+            Command::Worker { role } => commands::worker::run(role).map(|()| Answer::Yes),
             Command::List(options) => options.run(),
             Command::Show(options) => options.run(),
             Command::Diff(options) => options.run(),
-            Command::Detect => commands::detect::run(),
+            Command::Detect(via) => commands::detect::run(&via),
             Command::Verify(options) => options.run(),
             Command::Check(options) => options.run(),
             Command::Emit(options) => options.run(),

@@ -78,6 +78,20 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<std::process::Exit
     status
 }
 
+/// Ends the process as a signal would, with its children and after each [`Undo`].
+pub fn exit() -> ! {
+    let _signals_wait = clean_up(groups());
+    std::process::exit(0)
+}
+
+/// It gives the lock back, so that no further child or write starts before the process has ended.
+fn clean_up(groups: MutexGuard<'static, BTreeSet<u32>>) -> MutexGuard<'static, BTreeSet<u32>> {
+    #[cfg(unix)]
+    groups.iter().copied().for_each(unix::kill);
+    std::mem::take(&mut *undos()).into_values().for_each(|work| work());
+    groups
+}
+
 pub fn install() {
     #[cfg(unix)]
     unix::install();
@@ -134,8 +148,7 @@ mod unix {
                 let groups = super::groups();
                 match *FOREGROUND.lock().unwrap_or_else(PoisonError::into_inner) {
                     Foreground::Probe => {
-                        groups.iter().copied().for_each(kill);
-                        std::mem::take(&mut *super::undos()).into_values().for_each(|work| work());
+                        let _signals_wait = super::clean_up(groups);
                         let _ = signal_hook::low_level::emulate_default_handler(signal.si_signo);
                     }
                     Foreground::Running(program) => pass_on(&signal, program),

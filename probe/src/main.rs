@@ -7,6 +7,8 @@ mod cuda;
 mod curves;
 mod drift;
 mod fit;
+mod gpu;
+mod host;
 mod import;
 mod init;
 mod interpret;

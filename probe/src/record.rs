@@ -1,28 +1,27 @@
 //! From a GPU to its profile and curves, for `probe record` and for a first `probe tune`.
 
 use crate::curves::Curves;
+use crate::gpu::Gpu;
 use crate::interpret::{interpret, value_of};
-use crate::measure::{allocation_units, measure};
 use crate::output::{self, Destination};
 use crate::save::{Draft, SaveOptions, merge};
 use crate::sharing;
 use anyhow::Result;
-use gpu_consts::{Architecture, Device, Field, Verdict, compare};
+use gpu_consts::{Architecture, Field, Verdict, compare};
 use gpu_consts_data::{Conditions, ProfileFile};
 
 /// What a GPU has answered and shown, before it meets a file.
 pub struct Recording {
-    ordinal: usize,
-    device: Device,
+    gpu: Gpu,
     queried: ProfileFile,
     curves: Option<Curves>,
 }
 
 impl Recording {
-    pub fn query(ordinal: usize) -> Result<Self> {
-        let device = gpu_consts::query(ordinal)?;
+    pub fn query(gpu: &Gpu) -> Result<Self> {
+        let device = gpu.device;
         let mut queried = merge::queried(&device);
-        sharing::note(&mut queried, sharing::of_live(ordinal, &device)?);
+        sharing::note(&mut queried, gpu.sharing.clone());
         match Architecture::find(device.compute_capability())
             .map(|row| compare(&row.profile(), &device))
         {
@@ -37,22 +36,22 @@ impl Recording {
                 output::note(&format!(
                     "note: {device} is newer than this release's table, so its profile stands alone"
                 ));
-                queried.derived = allocation_units(ordinal, &queried.profile())?;
+                queried.derived = gpu.allocation_units()?;
                 queried.standalone = true;
             }
         }
-        Ok(Self { ordinal, device, queried, curves: None })
+        Ok(Self { gpu: gpu.clone(), queried, curves: None })
     }
 
     pub fn measure(&mut self) -> Result<()> {
-        output::note(&format!("measuring {}", self.device));
-        self.curves = Some(measure(self.ordinal, self.device)?);
+        output::note(&format!("measuring {}", self.gpu.device));
+        self.curves = Some(self.gpu.measure()?);
         Ok(())
     }
 
     /// What the file would become, from what it holds at this moment.
     pub fn draft<'a>(&self, options: &'a SaveOptions) -> Result<Draft<'a>> {
-        let mut draft = options.draft(&self.device, self.queried.clone())?;
+        let mut draft = options.draft(&self.gpu.device, self.queried.clone())?;
         let Some(curves) = &self.curves else { return Ok(draft) };
         let results = interpret(curves);
         let conditions = Conditions {

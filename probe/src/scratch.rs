@@ -1,10 +1,10 @@
 //! A temporary folder that only its owner can read, and that not even a kill leaves for long.
 
+use crate::interrupt::Undo;
 use crate::output::Lock;
 use anyhow::{Context, Result};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
-use tempfile::TempDir;
 
 const PREFIX: &str = "gpu-consts-";
 /// A folder gets this file once it is locked. So one that has it and is not locked is abandoned.
@@ -12,7 +12,9 @@ const MARKER: &str = ".locked-while-in-use";
 
 pub struct Scratch {
     _lock: Lock,
-    folder: TempDir,
+    /// Also a signal removes it.
+    _removal: Undo,
+    path: PathBuf,
 }
 
 impl Scratch {
@@ -24,13 +26,14 @@ impl Scratch {
             make_private(folder.path())?;
             let lock = Lock::of_folder(folder.path(), "a temporary folder")?;
             fs::write(folder.path().join(MARKER), "")?;
-            Ok(Self { _lock: lock, folder })
+            let path = folder.path().to_owned();
+            Ok(Self { _lock: lock, _removal: Undo::new(|| drop(folder)), path })
         };
         create().context("cannot make a temporary folder; set TMPDIR")
     }
 
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        &self.path
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{capture, tune_checks};
 use serde_json::json;
 use std::fs;
 
-const SPEC: &str = r#"source = "mix.cu"
+pub const SPEC: &str = r#"source = "mix.cu"
 capture = "mix.capture"
 l2 = "warm"
 block = ["THREADS"]

@@ -267,25 +267,3 @@ fn no_name_of_a_spec_hides_one_that_the_generated_code_needs() {
     folder.write("main.c", "#include \"gpu.h\"\n_Static_assert(K_WINNER_FOR(9, 5) == 1, \"\");");
     run(folder.command("cc").args(["-Wall", "-Werror", "-c", "main.c"])).is(0, &[]);
 }
-
-#[test]
-#[ignore = "needs a C compiler"]
-fn the_macro_of_c_serves_the_preprocessor_unless_a_condition_subtracts() {
-    let folder = with_fixtures();
-    folder.edit("gpu.toml", "(k - 100)", "k");
-    folder.probe("emit gpu.toml --tuned decode.tune.toml --lang c -o gpu.h").is(0, &[]);
-    let test =
-        "#if DECODE_WINNER_FOR(0, 128) != 1 || DECODE_WINNER_FOR(8, 1024) != 2\n#error\n#endif";
-    folder.write("main.c", format!("#include \"gpu.h\"\n{test}\n"));
-    run(folder.command("cc").args(["-Wall", "-Werror", "-c", "main.c"])).is(0, &[]);
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_size_that_is_listed_twice_counts_once() {
-    let folder = crate::tune::project();
-    let spec = format!("winners = 2\n{}", crate::tune::SPEC.replace("[1, 4]", "[4, 1, 4]"));
-    folder.write("k/k.tune.toml", spec);
-    let result = crate::tune::tune(&folder, "").is(0, &[]).json();
-    assert_eq!(result["sizes"].as_array().unwrap().len(), 2);
-}

@@ -65,7 +65,10 @@ mod tune_proof;
 mod tune_several;
 #[cfg(target_os = "linux")]
 mod tune_sizes;
+#[cfg(target_os = "linux")]
 mod tune_valid;
 mod tuned;
+#[cfg(target_os = "linux")]
+mod via;
 #[cfg(target_os = "linux")]
 mod winner_for;

@@ -81,14 +81,6 @@ impl Expression {
         }
     }
 
-    /// As a condition that divides by no zero, and is false where it would have.
-    pub fn guarded(self) -> Self {
-        let mut conjuncts = Vec::new();
-        self.add_conjuncts_to(&mut conjuncts);
-        let guarded = |conjunct: Self| conjunct.divisors_are_not_zero().and(conjunct);
-        conjuncts.into_iter().map(guarded).fold(Self::TRUE, Self::and)
-    }
-
     /// The condition that it divides by no zero. That itself never does.
     pub fn divisors_are_not_zero(&self) -> Self {
         self.at_each_step(&|operator, [_, divisor]| {

@@ -4,7 +4,7 @@ use super::{Expression, Operator, Span};
 
 impl Expression {
     /// It has the same value wherever `self` has one and the sizes lie in their spans. Where `self`
-    /// divides by zero it may have any, so make a condition [`Expression::guarded`] first.
+    /// divides by zero it may have any, so join [`Expression::divisors_are_not_zero`] first.
     pub fn simplified(&self, parameters: &[i64], sizes: &[Span]) -> Self {
         self.with_span(parameters, sizes).0
     }

@@ -21,13 +21,8 @@ pub fn kernel_module(name: &str, constants: &[Constant], parameters: &[Constant]
 }
 
 fn by_size(table: &[Constant]) -> String {
-    let Some(winners) = winners(table).next() else { return String::new() };
-    let [own_type, list, mut function] = rust_winners::items(winners, table);
-    // A condition has the user's own logic, which they cannot mend in this file.
-    if winners.rule.iter().any(|branch| branch.require.is_some()) {
-        function.insert_str(0, "#[allow(clippy::all)]\n");
-    }
-    [own_type, list, function].map(|item| format!("\n#[allow(dead_code)]\n{item}")).concat()
+    let items = winners(table).flat_map(|winners| rust_winners::items(winners, table));
+    items.map(|item| format!("\n#[allow(dead_code)]\n{item}")).collect()
 }
 
 fn standalone(items: Vec<Item>) -> String {

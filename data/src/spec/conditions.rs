@@ -31,7 +31,7 @@ impl SizeConditions {
     pub fn of(spec: &Spec, profile: &Profile, parse: Parse<'_>) -> Result<Self, String> {
         let mut conditions = Self::default();
         for rule in parse_all(&spec.require, parse)? {
-            rule.guarded().add_conjuncts_to(&mut conditions.requirements);
+            rule.divisors_are_not_zero().and(rule).add_conjuncts_to(&mut conditions.requirements);
         }
         let Some(cuda) = spec.cuda() else { return Ok(conditions) };
         let mut any_runs = Expression::FALSE;
@@ -142,5 +142,7 @@ fn parse_all(lines: &[Line], parse: Parse<'_>) -> Result<Vec<Expression>, String
 
 fn within(value: &Expression, least: i64, most: i64) -> Expression {
     let compared = |operator, end| value.clone().join(operator, Expression::Number(end));
-    compared(Operator::GreaterOrEqual, least).and(compared(Operator::LessOrEqual, most)).guarded()
+    let is_within =
+        compared(Operator::GreaterOrEqual, least).and(compared(Operator::LessOrEqual, most));
+    value.divisors_are_not_zero().and(is_within)
 }

@@ -1,20 +1,19 @@
 //! `probe check`
 
 use super::Answer;
-use crate::measure::measure;
+use crate::gpu::GpuOptions;
 use crate::profiles::load_profile;
 use crate::{drift, output};
 use anyhow::{Result, ensure};
 use clap::Args;
-use gpu_consts::{Error, Verdict, compare};
+use gpu_consts::{Mismatch, Verdict, compare};
 
 #[derive(Args)]
 pub struct Options {
     /// A built-in name or a path
     profile: String,
-    /// The GPU's ordinal
-    #[arg(long, default_value_t = 0, value_name = "N")]
-    device: usize,
+    #[command(flatten)]
+    gpu: GpuOptions,
     /// Accept a GPU on which kernels launch, though it is not the one they were tuned for
     #[arg(long)]
     compatible: bool,
@@ -27,22 +26,21 @@ impl Options {
     pub fn run(self) -> Result<Answer> {
         let file = load_profile(&self.profile)?;
         let profile = file.profile();
-        let check = if self.compatible { gpu_consts::check_compatible } else { gpu_consts::check };
-        let device = match check(&profile, self.device) {
-            Err(Error::Mismatch(mismatch)) => {
-                return output::print(&mismatch.to_string()).map(|()| Answer::No);
+        let gpu = self.gpu.open()?;
+        let (device, comparison) = (gpu.device, compare(&profile, &gpu.device));
+        match comparison.verdict() {
+            Verdict::Match => {
+                output::print(&format!("{device} and the profile `{}`: match", file.name))?
             }
-            outcome => outcome?,
-        };
-        match compare(&profile, &device) {
-            comparison if comparison.verdict() == Verdict::Match => {
-                output::print(&format!("{device} and the profile `{}`: match", file.name))
-            }
-            comparison => output::print(&format!(
+            Verdict::Mistuned if self.compatible => output::print(&format!(
                 "{device} is compatible with the profile `{}`: {comparison}",
                 file.name
-            )),
-        }?;
+            ))?,
+            _ => {
+                return output::print(&Mismatch::new(&profile, device).to_string())
+                    .map(|()| Answer::No);
+            }
+        }
         if !self.measure {
             return Ok(Answer::Yes);
         }
@@ -51,6 +49,6 @@ impl Options {
             "the profile `{}` has no measured values to compare; `probe record -o FILE` writes one that has",
             file.name
         );
-        drift::report(&file, &measure(self.device, device)?).map(Answer::from)
+        drift::report(&file, &gpu.measure()?).map(Answer::from)
     }
 }

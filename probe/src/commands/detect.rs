@@ -1,19 +1,22 @@
 //! `probe detect`
 
 use super::Answer;
+use crate::gpu::Gpu;
+use crate::host::Via;
 use crate::output;
 use anyhow::Result;
 use gpu_consts::{Architecture, Device, Field, Profile, Verdict, compare, matching_builtins};
 
-pub fn run() -> Result<Answer> {
+pub fn run(via: &Via) -> Result<Answer> {
+    let host = via.connect()?;
     let mut failure = None;
-    for ordinal in 0..gpu_consts::device_count()? {
+    for ordinal in 0..Gpu::count(&host)? {
         // One broken GPU does not hide the others.
-        match gpu_consts::query(ordinal) {
-            Ok(device) => output::print(&format!("{ordinal}: {device}: {}", profiles_of(&device)))?,
-            Err(error) => {
-                failure = Some(anyhow::Error::new(error).context(format!("device {ordinal}")))
+        match Gpu::open(host.clone(), ordinal) {
+            Ok(Gpu { device, .. }) => {
+                output::print(&format!("{ordinal}: {device}: {}", profiles_of(&device)))?
             }
+            Err(error) => failure = Some(error.context(format!("device {ordinal}"))),
         }
     }
     failure.map_or(Ok(Answer::Yes), Err)

@@ -16,6 +16,7 @@ pub mod show;
 pub mod tile;
 pub mod tune;
 pub mod verify;
+pub mod worker;
 
 /// The exit status of a command that could be done.
 pub enum Answer {

@@ -1,6 +1,7 @@
 //! `probe record`
 
 use super::Answer;
+use crate::gpu::GpuOptions;
 use crate::record::Recording;
 use crate::save::{SaveOptions, commit};
 use crate::{output, show};
@@ -9,9 +10,8 @@ use clap::Args;
 
 #[derive(Args)]
 pub struct Options {
-    /// The GPU's ordinal
-    #[arg(long, default_value_t = 0, value_name = "N")]
-    device: usize,
+    #[command(flatten)]
+    gpu: GpuOptions,
     #[command(flatten)]
     save: SaveOptions,
     /// Only ask the driver, and measure nothing
@@ -21,7 +21,7 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> Result<Answer> {
-        let mut recording = Recording::query(self.device)?;
+        let mut recording = Recording::query(&self.gpu.open()?)?;
         // All that can be refused is refused before any time goes into measuring.
         recording.draft(&self.save)?;
         if !self.query_only {

@@ -1,6 +1,7 @@
 //! `probe tune`
 
 use super::Answer;
+use crate::gpu::GpuOptions;
 use crate::output;
 use crate::profiles::{load_profile, profiles_in, specs_in};
 use crate::tune::{Settings, check_expressions, tune};
@@ -15,8 +16,8 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-const SEARCH_OPTIONS: [&str; 8] =
-    ["output", "device", "budget", "evaluations", "seed", "from", "fresh", "json"];
+const SEARCH_OPTIONS: [&str; 9] =
+    ["output", "device", "via", "budget", "evaluations", "seed", "from", "fresh", "json"];
 
 #[derive(Args)]
 pub struct Options {
@@ -26,9 +27,8 @@ pub struct Options {
     /// The profile that gets the winner; a missing one is recorded first
     #[arg(short, long, value_name = "PROFILE", required_unless_present = "check")]
     output: Option<PathBuf>,
-    /// The GPU's ordinal
-    #[arg(long, default_value_t = 0, value_name = "N")]
-    device: usize,
+    #[command(flatten)]
+    gpu: GpuOptions,
     /// Search each spec for about this long, as in 30s or 5m [default: the whole space]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     budget: Option<Duration>,
@@ -58,7 +58,7 @@ impl Options {
         let Some(profile) = &self.output else { return self.check(&specs) };
         let settings = Settings {
             profile,
-            ordinal: self.device,
+            gpu: &self.gpu,
             budget: self.budget,
             evaluations: self.evaluations.map(NonZero::get),
             seed: self.seed,

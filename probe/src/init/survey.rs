@@ -1,5 +1,6 @@
 //! Builds and runs the program as it is: its kernels, its times, and whether its results repeat.
 
+use crate::gpu::Turn;
 use crate::observe::{Comparison, Ending, Kernel, Mismatch, Observer, Poison, Run};
 use crate::output;
 use crate::tune::Store;
@@ -80,7 +81,7 @@ pub fn survey(program: &[String], folder: &Path, ordinal: usize) -> Result<Surve
     let observer = Observer::new(store.folder())?;
     let run =
         || command(program, folder).map(|command| Run { command, limit: RUN_LIMIT, expect: None });
-    let _turn = store.wait_for_gpu(ordinal);
+    let _turn = Turn::wait(ordinal);
     output::note(&format!("running `{}` three times", program.join(" ")));
 
     let timed = observer.time(run()?)?;

@@ -19,11 +19,15 @@ impl Lock {
     /// is named if that takes long.
     pub fn of_folder(folder: &Path, what: &str) -> Result<Self> {
         let cannot_write = || format!("cannot write {}", folder.display());
-        fs::create_dir_all(folder).with_context(cannot_write)?;
         let mut pauses = 0;
         loop {
-            if let Some(file) = open_alone(folder).with_context(cannot_write)? {
-                return Ok(Self { _file: file });
+            fs::create_dir_all(folder).with_context(cannot_write)?;
+            match open_alone(folder) {
+                Ok(Some(file)) => return Ok(Self { _file: file }),
+                Ok(None) => {}
+                // Its holder has just removed it.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(error).with_context(cannot_write),
             }
             pauses += 1;
             if pauses == SILENT_PAUSES {

@@ -6,7 +6,7 @@
 mod bench;
 mod bounds;
 mod build;
-mod command;
+pub mod command;
 mod conditions;
 pub mod cuda;
 mod evaluator;
@@ -17,7 +17,7 @@ mod hash;
 mod limits;
 mod outcome;
 pub mod process;
-mod program;
+pub mod program;
 mod progress;
 mod rules;
 mod search;
@@ -40,6 +40,7 @@ pub use store::Store;
 pub use summary::Summary;
 
 use crate::capture::place;
+use crate::gpu::GpuOptions;
 use crate::output;
 use anyhow::{Context, Result};
 use bench::Bench;
@@ -65,7 +66,7 @@ use workload::Workload;
 
 pub struct Settings<'a> {
     pub profile: &'a Path,
-    pub ordinal: usize,
+    pub gpu: &'a GpuOptions,
     pub budget: Option<Duration>,
     pub evaluations: Option<usize>,
     pub seed: u64,
@@ -115,16 +116,10 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
     let sources = Sources::read(spec)?;
     warnings::refuse_misreadings(spec, &sources.contents)?;
     check_expressions(spec)?;
-    let compiler =
-        spec.cuda().map(|form| cuda::find_compiler(form, settings.ordinal)).transpose()?;
+    let gpu = settings.gpu.open()?;
+    let compiler = spec.cuda().map(|form| cuda::find_compiler(form, &gpu)).transpose()?;
     let store = Store::open(settings.is_fresh)?;
-    // Two kernels that are tuned at once, as by `make -j`, would refuse each other as rivals.
-    let mut turn = compiler.as_ref().map(|_| store.wait_for_gpu(settings.ordinal));
-    let mut target = Target::new(settings.ordinal, settings.profile, compiler.is_some())?;
-    if spec.program.is_some() {
-        // It takes a turn for each run, and leaves the GPU to others while it is built.
-        turn.take();
-    }
+    let mut target = Target::new(&gpu, settings.profile, compiler.is_some())?;
     if Recipe::may_need_profile(spec) {
         target.save_recording()?;
     }
@@ -135,7 +130,7 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
     let captured = CapturedNumbers { names: captured_names(spec), values: place::numbers(spec)? };
     let space = Space::new(spec, &constants, captured)?;
     let plan = LaunchPlan::of(&space, &profile)?;
-    plan.iter().try_for_each(|plan| plan.refuse_too_large(&target.device))?;
+    plan.iter().try_for_each(|plan| plan.refuse_too_large(&gpu.device))?;
     let obstacle = |point: &Point, workload: &Workload| match &plan {
         Some(plan) => plan.obstacle(point, workload),
         None => Ok(None),
@@ -160,7 +155,7 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
     let incumbent = rules.winners_of(&target.file)?.map(|choice| Incumbent { choice, is_current });
     let count =
         listing.as_ref().map_or("too many to list".to_owned(), |all| all.points.len().to_string());
-    output::note(&format!("tuning {} on {}; configurations: {count}", spec.name, target.device));
+    output::note(&format!("tuning {} on {}; configurations: {count}", spec.name, gpu.device));
 
     let mut entrants = Entrants { listing, incumbent, others: &settings.others, limits };
     let (bench, kernel_summary) = inputs.bench(&mut entrants)?;
@@ -245,7 +240,7 @@ impl<'a> Inputs<'a> {
         let compilers =
             Compilers::new(plan, compiler, &sources.contents, constants, store.folder())?;
         let builds = Builds::new(compilers, store, sharing)?;
-        Ok(Box::new(CudaBench::new(plan, sources, builds, target.ordinal, store.folder())?))
+        Ok(Box::new(CudaBench::new(plan, sources, builds, &target.gpu, store.folder())?))
     }
 
     fn evaluator(&self, bench: Box<dyn Bench + 'a>) -> Result<Evaluator<'a>> {

@@ -73,7 +73,7 @@ pub struct Failure {
 }
 
 /// The error that ends tuning when the default fails.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct FailedDefault {
     pub kind: FailureKind,
     message: String,

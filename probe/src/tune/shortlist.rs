@@ -38,7 +38,6 @@ pub fn search_kernel(
     entrants: &mut Entrants<'_>,
 ) -> Result<Summary> {
     program.make_way_for_kernel_search()?;
-    let _turn = inputs.store.wait_for_gpu(inputs.target.ordinal);
     let mut kernel = inputs.evaluator(inputs.kernel_bench()?)?;
     let limits = Limits {
         start: Instant::now(),

@@ -75,17 +75,7 @@ impl Store {
         hash_bytes(&bytes) == hash && keep(self.folder(), &bytes).is_ok()
     }
 
-    /// Waits until no other `probe` has the GPU that this process knows as `ordinal`. Without a cache
-    /// there is no lock, and another shows as any busy process does.
-    pub fn wait_for_gpu(&self, ordinal: usize) -> Option<Lock> {
-        let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-        let chosen = visible.split(',').nth(ordinal).filter(|name| !name.is_empty());
-        let name = chosen.map_or(ordinal.to_string(), str::to_owned);
-        let folder = self.root.join(format!("gpu-{}", hash_bytes(name.as_bytes())));
-        Lock::of_folder(&folder, "the GPU").ok()
-    }
-
-    /// The same for a folder in which programs are built.
+    /// Waits until no other `probe` builds in `folder`. Without a cache there is no lock.
     pub fn wait_for_folder(&self, folder: &Path) -> Option<Lock> {
         let name = hash_bytes(folder.as_os_str().as_encoded_bytes());
         Lock::of_folder(&self.root.join(format!("folder-{name}")), "the spec's folder").ok()

@@ -1,11 +1,12 @@
 //! The GPU that is tuned for, and its profile.
 
+use crate::gpu::Gpu;
+use crate::output;
 use crate::output::Destination;
 use crate::record::Recording;
 use crate::save::{self, SaveOptions};
-use crate::{cuda, output};
 use anyhow::{Context, Result, ensure};
-use gpu_consts::{Device, Field};
+use gpu_consts::Field;
 use gpu_consts_data::spec::SUFFIX;
 use gpu_consts_data::{Conditions, ProfileFile, Winner};
 use serde::Serialize;
@@ -15,10 +16,7 @@ use std::path::{Path, PathBuf};
 const SAME_TIME_SHARE: f64 = 0.25;
 
 pub struct Target {
-    pub ordinal: usize,
-    pub device: Device,
-    /// The CUDA version that the driver supports.
-    pub driver: cuda::Version,
+    pub gpu: Gpu,
     pub file: ProfileFile,
     path: PathBuf,
     /// The first record of a profile that does not exist yet. It is written with the winner.
@@ -27,13 +25,12 @@ pub struct Target {
 
 impl Target {
     /// If there is no profile at `path`, records one: with measurements if `measures`.
-    pub fn new(ordinal: usize, path: &Path, measures: bool) -> Result<Self> {
+    pub fn new(gpu: &Gpu, path: &Path, measures: bool) -> Result<Self> {
         let path = Destination::of(Some(path)).file().context("-o must name the profile's file")?;
         ensure!(
             !path.to_string_lossy().ends_with(SUFFIX),
             "-o names the profile, and *{SUFFIX} is the name of a spec"
         );
-        let device = gpu_consts::query(ordinal)?;
         let (file, recording) = match save::read_profile(path)? {
             Some(file) => (file, None),
             None => {
@@ -41,21 +38,14 @@ impl Target {
                     "there is no profile at {}, so it is recorded first",
                     path.display()
                 ));
-                let mut recording = Recording::query(ordinal)?;
+                let mut recording = Recording::query(gpu)?;
                 if measures {
                     recording.measure()?;
                 }
                 (recording.draft(&SaveOptions::to_file(path))?.file, Some(recording))
             }
         };
-        let target = Self {
-            ordinal,
-            device,
-            driver: cuda::driver_version()?,
-            file,
-            path: path.to_owned(),
-            recording,
-        };
+        let target = Self { gpu: gpu.clone(), file, path: path.to_owned(), recording };
         target.refuse_another_gpu(&target.file)?;
         Ok(target)
     }
@@ -80,17 +70,17 @@ impl Target {
     pub fn identity(&self) -> impl Serialize + use<> {
         let values = [Field::SmCount, Field::L2CacheBytes, Field::ClockKhz, Field::MemoryClockKhz];
         (
-            self.device.to_string(),
-            values.map(|field| self.device.get(field)),
-            self.driver.to_string(),
+            self.gpu.device.to_string(),
+            values.map(|field| self.gpu.device.get(field)),
+            self.gpu.driver.to_string(),
         )
     }
 
     pub fn conditions(&self) -> Conditions {
         Conditions {
             date: Some(crate::measure::today()),
-            driver: Some(self.driver.to_string()),
-            clock_khz: self.device.get(Field::ClockKhz),
+            driver: Some(self.gpu.driver.to_string()),
+            clock_khz: self.gpu.device.get(Field::ClockKhz),
         }
     }
 
@@ -127,11 +117,11 @@ impl Target {
     }
 
     fn refuse_another_gpu(&self, file: &ProfileFile) -> Result<()> {
-        let difference = save::difference(&self.device, file);
+        let difference = save::difference(&self.gpu.device, file);
         ensure!(
             difference.is_none(),
             "{} does not match the profile `{}` in {}: {}\nnothing was written: tune on that GPU, or choose another file",
-            self.device,
+            self.gpu.device,
             file.name,
             self.path.display(),
             difference.unwrap_or_default()

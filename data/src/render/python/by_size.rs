@@ -12,8 +12,6 @@ const HELPERS: [(&str, &str); 2] = [
     ("_divide", "a // b if (a < 0) == (b < 0) else -(-a // b)"),
     ("_remainder", "a % b if (a < 0) == (b < 0) else -(-a % b)"),
 ];
-/// A field may hide them, but mypy objects.
-const METHODS_OF_TUPLE: [&str; 2] = ["count", "index"];
 const SIGNS: [(Operator, &str); 3] =
     [(Operator::And, "and"), (Operator::Or, "or"), (Operator::Divide, "//")];
 
@@ -25,10 +23,7 @@ pub fn items(table: &[Constant], decorator: &str, imports: &Imports) -> String {
         lower_identifier(&constant.name, &KEYWORDS, first.iter().map(|other| &other.name))
     };
     let field = |constant: &Constant| {
-        let name = field_name(constant);
-        let remark =
-            if METHODS_OF_TUPLE.contains(&&*name) { "  # type: ignore[assignment]" } else { "" };
-        format!("    {name}: {}{remark}\n", imports.annotation(constant.rust_type))
+        format!("    {}: {}\n", field_name(constant), imports.annotation(constant.rust_type))
     };
     let winner = |(index, configuration): (usize, &Vec<Constant>)| {
         let field = |constant: &Constant| {

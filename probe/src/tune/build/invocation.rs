@@ -4,11 +4,12 @@ use crate::output::provenance::quoted;
 use gpu_consts_data::Scalar;
 use gpu_consts_data::render::json;
 use gpu_consts_data::spec::TRIAL_VARIABLE;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Invocation {
     /// The program and its arguments.
     pub words: Vec<String>,

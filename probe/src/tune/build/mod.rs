@@ -1,5 +1,6 @@
 //! Builds the user's program with each configuration, by the route that the winner will take.
 
+mod delivery;
 mod executable;
 mod header;
 mod invocation;
@@ -9,6 +10,7 @@ mod ship;
 mod tree;
 mod workspace;
 
+pub use delivery::{Delivery, ProgramRun};
 pub use executable::code_hash;
 pub use header::SEARCH_MACRO;
 pub use invocation::Invocation;
@@ -166,6 +168,8 @@ impl<'a> Builder<'a> {
         self.ended.remove(point);
         // What is left goes with the workspace.
         let _ = fs::remove_dir_all(self.recipe.own_folder(point));
+        // A link that is lost shows at the next run.
+        let _ = self.recipe.target.gpu.host.forget(&self.recipe.dir(point));
     }
 
     /// Also a run may read the header, as with NVRTC.

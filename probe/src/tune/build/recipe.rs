@@ -1,5 +1,6 @@
 //! The spec's commands with a configuration filled in, and where each configuration's files lie.
 
+use super::delivery::{Header, ProgramRun};
 use super::header::Headers;
 use super::invocation::{Invocation, variable};
 use super::workspace::Workspace;
@@ -14,8 +15,8 @@ use gpu_consts_data::spec::{
     DIR, HEADER, Spec, TRIAL_VARIABLE, TUNING_VARIABLE, fill_braces, names_in_braces,
 };
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 /// The files that tell a build what to do, though its words do not name them.
 const BUILD_FILES: [&str; 6] =
@@ -98,16 +99,19 @@ impl<'a> Recipe<'a> {
     }
 
     /// `words` are those of `program` or `command`.
-    pub fn run(&self, words: &[String], point: &Point, sizes: &[i64]) -> Invocation {
-        let mut invocation = self.invocation(words, point, sizes);
-        let ordinal = self.target.ordinal;
-        if ordinal > 0 {
-            // The program's first GPU must be the one whose profile gets the winner.
-            let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-            let chosen = visible.split(',').nth(ordinal).map_or(ordinal.to_string(), str::to_owned);
-            invocation.variables.insert("CUDA_VISIBLE_DEVICES".to_owned(), chosen);
+    pub fn run(&self, words: &[String], point: &Point, sizes: &[i64]) -> ProgramRun {
+        let (spec, header) = (self.spec(), self.header_path(point));
+        ProgramRun {
+            invocation: self.invocation(words, point, sizes),
+            dir: self.dir(point),
+            is_built_in_dir: self.place == Place::OwnFolder,
+            header: if spec.build.header.is_some() {
+                Header::Users(header)
+            } else {
+                Header::Private(header)
+            },
+            sources: spec.sources.iter().map(|source| self.folder.join(&source.text)).collect(),
         }
-        invocation
     }
 
     /// Each parameter and size as a variable has it.
@@ -129,7 +133,13 @@ impl<'a> Recipe<'a> {
         let header = self.spec().build.header.as_ref().map(|header| self.folder.join(&header.text));
         let texts =
             files.filter(|path| is_text(path) && Some(path) != header.as_ref()).flat_map(fs::read);
-        words.iter().cloned().chain(texts.map(|bytes| hash_bytes(&bytes))).collect()
+        // Another machine has another environment.
+        words
+            .iter()
+            .cloned()
+            .chain(self.target.gpu.host.via())
+            .chain(texts.map(|bytes| hash_bytes(&bytes)))
+            .collect()
     }
 
     /// The scripts and inputs in `words`, which are those of `program` or `command`.

@@ -1,6 +1,5 @@
 //! The private folder of a tuning's builds, and the sign by which a build sees that the tuning lives.
 
-use crate::interrupt::Undo;
 use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,8 +12,6 @@ pub struct Workspace {
     /// Another path of it, which on Linux leads nowhere once this process has ended in any way.
     pub live_path: PathBuf,
     _anchor: Option<File>,
-    /// Builds can take gigabytes, so they do not wait for the next tuning to clear them away.
-    _removal: Undo,
 }
 
 impl Workspace {
@@ -25,9 +22,7 @@ impl Workspace {
             .and_then(|()| fs::write(path.join(SIGN_OF_LIFE), ""))
             .with_context(|| format!("cannot write {}; set TMPDIR", path.display()))?;
         let (live_path, anchor) = through_this_process(&path)?;
-        let doomed = path.clone();
-        let removal = Undo::new(move || _ = fs::remove_dir_all(doomed));
-        Ok(Self { path, live_path, _anchor: anchor, _removal: removal })
+        Ok(Self { path, live_path, _anchor: anchor })
     }
 }
 

@@ -12,8 +12,9 @@ fn expression(text: &str) -> Expression {
 }
 
 fn conjuncts(text: &str, sizes: &[Span]) -> Vec<Expression> {
-    let mut list = Vec::new();
-    expression(text).guarded().simplified(&[], sizes).add_conjuncts_to(&mut list);
+    let (condition, mut list) = (expression(text), Vec::new());
+    let guarded = condition.divisors_are_not_zero().and(condition);
+    guarded.simplified(&[], sizes).add_conjuncts_to(&mut list);
     list
 }
 

@@ -9,7 +9,6 @@ use crate::output;
 use crate::tune::outcome::{FailedDefault, Failure};
 use anyhow::Result;
 use std::collections::BTreeSet;
-use std::rc::Rc;
 use std::time::Instant;
 
 #[derive(Default)]
@@ -100,10 +99,7 @@ fn widened(stage: &Stage, numbers: &[usize]) -> Stage {
         ..plan.clone()
     };
     let buffers = stage.problem.buffers.iter().enumerate().map(plan).collect();
-    Stage {
-        problem: Rc::new(Problem { buffers, ..Problem::clone(&stage.problem) }),
-        ..stage.clone()
-    }
+    Stage { problem: Problem { buffers, ..stage.problem.clone() }, ..stage.clone() }
 }
 
 fn names(problem: &Problem, numbers: &[usize]) -> String {

@@ -1,27 +1,30 @@
-//! The bench for CUDA C. It trusts a timing only if the GPU was quiet before and after it.
+//! The bench for CUDA C. It turns trials into jobs, which the `runner` times where the GPU is.
 
-use super::all_bits::AllBits;
 use super::builds::Builds;
+use super::gpu::footprint_bytes;
 use super::plan::LaunchPlan;
-use super::protocol::{Baseline, Code, Contents, Expected, Job, Setup};
-use super::timer::{Stage, Timer};
+use super::protocol::{BufferPlan, Code, Contents, Expected, Job, Problem, Setup};
+use super::runner::{Order, Runner, StartRunner, StopRunner, TimeBatch};
+use super::timer::Stage;
 use super::unsupported;
-use crate::output;
+use crate::gpu::Gpu;
+use crate::host::Host;
 use crate::tune::bench::{Bench, BuildState, Effort, FinalsSize, Trial};
 use crate::tune::hash::hash;
 use crate::tune::outcome::{Failure, FailureKind, Measurement};
 use crate::tune::sources::Sources;
 use crate::tune::strategy::Point;
 use crate::tune::workload::Workload;
-use anyhow::{Context, Result, bail};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use anyhow::{Context, Result};
+use gpu_consts::Field;
+use std::collections::HashMap;
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
-/// A look for other processes takes 10 ms, so timings are confirmed in batches of this long.
-const LOOK_INTERVAL: Duration = Duration::from_millis(250);
-/// Of the warnings about references, this many are shown. Each size can have its own.
-const MOST_WARNINGS: usize = 3;
+/// Tunings share a GPU's memory while their buffers take at most one part in this many of it.
+const SHARED_MEMORY_PARTS: u64 = 16;
+/// Of the search, more than a batch can ever take. Finalists all go at once, to be checked together.
+const MOST_ORDERS: usize = 256;
 
 pub struct CudaBench<'a> {
     plan: &'a LaunchPlan<'a>,
@@ -29,19 +32,15 @@ pub struct CudaBench<'a> {
     builds: Builds<'a>,
     /// Of each configuration that has shown as built.
     code: HashMap<Point, Code>,
-    timer: Timer,
-    /// Whether the last look found the GPU quiet.
-    was_quiet: bool,
+    /// Where that lies.
+    store: &'a Path,
+    host: Host,
+    /// If the GPU is here.
+    runner: Option<Runner>,
     /// What may explain a default that fails or computes nothing.
     hints: String,
     /// Whether the check has been seen to reject a wrong output.
     is_check_proven: bool,
-    warnings: BTreeSet<String>,
-    all_bits: AllBits,
-    /// The identities that have had the check on all bits.
-    had_all_bits: BTreeSet<String>,
-    /// By identity. A race may not show twice, so these outlast a batch that is timed again.
-    defects: HashMap<String, Failure>,
 }
 
 impl<'a> CudaBench<'a> {
@@ -50,27 +49,29 @@ impl<'a> CudaBench<'a> {
         plan: &'a LaunchPlan<'a>,
         sources: &'a Sources<'a>,
         builds: Builds<'a>,
-        ordinal: usize,
-        store: &Path,
+        gpu: &Gpu,
+        store: &'a Path,
     ) -> Result<Self> {
-        let setup = Setup { ordinal, store: store.to_owned(), largest: plan.largest_problem()? };
+        let (host, largest) = (gpu.host.clone(), plan.largest_problem()?);
+        let memory_bytes = gpu.device.get(Field::MemoryBytes).unwrap_or(0);
+        let start = StartRunner {
+            keeps_the_gpu: footprint_bytes(&largest.buffers) > memory_bytes / SHARED_MEMORY_PARTS,
+            setup: Setup { ordinal: gpu.ordinal, store: host.place_of(store), largest },
+            timeout_seconds: plan.space.spec.timeout_seconds,
+        };
+        let mut runner = None;
+        host.call(start, &mut runner)?;
         let text = String::from_utf8_lossy(&sources.contents.concat()).into_owned();
-        let hints =
-            unsupported::mentioned_in(&text).map(|hint| format!("\nnote: {hint}")).collect();
-        let timer = Timer::start(setup, plan.space.spec.timeout_seconds)?;
         Ok(Self {
             plan,
             sources,
             builds,
             code: HashMap::new(),
-            timer,
-            was_quiet: false,
-            hints,
+            store,
+            host,
+            runner,
+            hints: unsupported::mentioned_in(&text).map(|hint| format!("\nnote: {hint}")).collect(),
             is_check_proven: false,
-            warnings: BTreeSet::new(),
-            all_bits: AllBits::default(),
-            had_all_bits: BTreeSet::new(),
-            defects: HashMap::new(),
         })
     }
 
@@ -79,104 +80,80 @@ impl<'a> CudaBench<'a> {
         self.plan.job(point, code, workload)
     }
 
-    fn stage(&self, workload: &Workload) -> Result<Stage> {
+    /// As [`CudaBench::job`], with its files where the GPU is.
+    fn sent_job(&self, point: &Point, workload: &Workload) -> Result<Result<Job, Failure>> {
+        let mut job = match self.job(point, workload)? {
+            Ok(job) => job,
+            Err(obstacle) => return Ok(Err(FailureKind::Launch.with(obstacle))),
+        };
+        self.host.send(&self.store.join(&job.code))?;
+        self.send_arrays(&mut job.scratch)?;
+        Ok(Ok(job))
+    }
+
+    fn sent_stage(&self, workload: &Workload) -> Result<Stage> {
         let (space, default) = (self.plan.space, self.plan.space.default_point());
         let default_name = match space.workloads.len() {
             1 => space.describe(&default),
             _ => format!("{} at {}", space.describe(&default), space.describe_workload(workload)),
         };
-        let default = self.job(&default, workload)?;
-        let default = default
-            .map_err(|obstacle| FailureKind::Launch.with(obstacle).of_default(&default_name))?;
-        Ok(Stage {
-            problem: self.plan.problem(workload)?,
-            default,
-            default_name,
-            hints: self.hints.clone(),
-        })
+        let default = self
+            .sent_job(&default, workload)?
+            .map_err(|failure| failure.of_default(&default_name))?;
+        let mut problem = Problem::clone(&*self.plan.problem(workload)?);
+        self.send_arrays(&mut problem.buffers)?;
+        if let Some(capture) = &mut problem.capture {
+            capture.path = self.host.send(&capture.path)?;
+        }
+        Ok(Stage { problem, default, default_name, hints: self.hints.clone() })
     }
 
-    /// One workload whose outputs can tell is enough, since a small size may well give only zeros.
-    fn prove_the_check(&mut self, first: &Workload) -> Result<()> {
-        let others = self.plan.space.workloads.iter().filter(|workload| *workload != first);
-        let mut weaknesses = Vec::new();
-        for workload in [first].into_iter().chain(others) {
-            let baseline = self.timer.stage(&self.stage(workload)?)?;
-            if baseline.is_conclusive {
-                self.is_check_proven = true;
-                output::note("the check rejects outputs that were made wrong on purpose");
-                return Ok(());
+    fn send_arrays(&self, buffers: &mut [BufferPlan]) -> Result<()> {
+        for buffer in buffers {
+            if let Contents::File(array) = &mut buffer.contents {
+                array.path = self.host.send(&array.path)?;
             }
-            weaknesses = baseline.weaknesses;
-        }
-        bail!(
-            "no output can tell a wrong configuration from a right one, so nothing was written\n{}{}",
-            weaknesses.join("\n"),
-            self.hints
-        )
-    }
-
-    /// The two workers take turns, since the GPU may have memory for only one.
-    fn check_finalists_on_all_bits(&mut self, trials: &[Trial<'_>]) -> Result<()> {
-        let mut unchecked: BTreeMap<&Workload, (Vec<String>, Vec<Job>)> = BTreeMap::new();
-        let default = self.plan.space.default_point();
-        for &Trial { point, workload, effort } in trials {
-            let is_finalist = matches!(effort, Effort::Final) && *point != default;
-            if !is_finalist || !self.all_bits.applies_to(&*self.plan.problem(workload)?) {
-                continue;
-            }
-            let identity = self.identity(point, workload)?;
-            if let Ok(job) = self.job(point, workload)?
-                && self.had_all_bits.insert(identity.clone())
-            {
-                let (identities, jobs) = unchecked.entry(workload).or_default();
-                identities.push(identity);
-                jobs.push(job);
+            if let Expected::File(array) = &mut buffer.expected {
+                array.path = self.host.send(&array.path)?;
             }
         }
-        if unchecked.is_empty() {
-            return Ok(());
-        }
-        self.timer.replace_worker();
-        for (workload, (identities, jobs)) in unchecked {
-            let stage = self.stage(workload)?;
-            let failures = self.all_bits.check(&mut self.timer, &stage, &jobs)?;
-            let defects = identities.into_iter().zip(failures);
-            self.defects
-                .extend(defects.filter_map(|(identity, failure)| Some((identity, failure?))));
-        }
-        self.timer.replace_worker();
-        self.was_quiet = false;
         Ok(())
     }
 
-    fn time_one(&mut self, trial: &Trial<'_>) -> Result<Result<Measurement, Failure>> {
-        let identity = self.identity(trial.point, trial.workload)?;
-        if let Some(defect) = self.defects.get(&identity) {
-            return Ok(Err(defect.clone()));
-        }
-        let stage = self.stage(trial.workload)?;
-        let job = match self.job(trial.point, trial.workload)? {
-            Ok(job) => job,
-            Err(obstacle) => return Ok(Err(FailureKind::Launch.with(obstacle))),
-        };
-        let baseline = self.timer.stage(&stage)?;
-        self.warn_of_weaknesses(baseline);
-        let outcome = self.timer.time(&stage, &job, trial.effort)?;
-        if let Err(failure) = &outcome
-            && failure.is_defect()
-        {
-            self.defects.insert(identity, failure.clone());
-        }
-        Ok(outcome)
-    }
-
-    fn warn_of_weaknesses(&mut self, baseline: Baseline) {
-        for weakness in baseline.weaknesses {
-            if self.warnings.len() < MOST_WARNINGS && self.warnings.insert(weakness.clone()) {
-                output::warn(&(weakness + &self.hints));
+    fn batch(&self, trials: &[Trial<'_>], deadline: Option<Instant>) -> Result<TimeBatch> {
+        let (mut workloads, mut orders) = (Vec::new(), Vec::new());
+        for (index, &Trial { point, workload, effort }) in trials.iter().enumerate() {
+            if index >= MOST_ORDERS && !matches!(effort, Effort::Final) {
+                break;
             }
+            if workloads.last() != Some(&workload) {
+                workloads.push(workload);
+            }
+            let job = self.sent_job(point, workload)?;
+            let is_default = *point == self.plan.space.default_point();
+            orders.push(Order { stage: workloads.len() - 1, job, effort, is_default });
         }
+        if !self.is_check_proven {
+            let others =
+                self.plan.space.workloads.iter().filter(|other| !workloads.contains(other));
+            workloads.extend(Vec::from_iter(others));
+        }
+        Ok(TimeBatch {
+            stages: workloads
+                .into_iter()
+                .map(|workload| self.sent_stage(workload))
+                .collect::<Result<_>>()?,
+            orders,
+            proves_the_check: !self.is_check_proven,
+            time_left: deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
+        })
+    }
+}
+
+impl Drop for CudaBench<'_> {
+    fn drop(&mut self) {
+        // If the link is lost, the runner has ended with it.
+        let _ = self.host.call(StopRunner, &mut self.runner);
     }
 }
 
@@ -250,30 +227,8 @@ impl Bench for CudaBench<'_> {
         let finalists = trials.iter().filter(|trial| matches!(trial.effort, Effort::Final));
         let finalists: Vec<&Point> = finalists.map(|trial| trial.point).collect();
         self.builds.confirm(&finalists, || self.sources.refuse_edits())?;
-        if let Some(first) = trials.first()
-            && !self.is_check_proven
-        {
-            self.prove_the_check(first.workload)?;
-        }
-        self.check_finalists_on_all_bits(trials)?;
-        loop {
-            while !self.was_quiet {
-                self.was_quiet = self.timer.is_quiet()?;
-            }
-            let look = Instant::now() + LOOK_INTERVAL;
-            let end = deadline.map_or(look, |deadline| deadline.min(look));
-            let mut outcomes = Vec::new();
-            for trial in trials {
-                outcomes.push(self.time_one(trial)?);
-                if Instant::now() >= end {
-                    break;
-                }
-            }
-            self.was_quiet = self.timer.is_quiet()?;
-            if self.was_quiet {
-                self.timer.renew_patience();
-                return Ok(outcomes);
-            }
-        }
+        let outcomes = self.host.call(self.batch(trials, deadline)?, &mut self.runner)??;
+        self.is_check_proven = true;
+        Ok(outcomes)
     }
 }

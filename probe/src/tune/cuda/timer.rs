@@ -7,7 +7,7 @@ use crate::tune::hash::hash;
 use crate::tune::outcome::{Failure, FailureKind, Measurement};
 use crate::watch::Patience;
 use anyhow::{Result, bail};
-use std::rc::Rc;
+use serde::{Deserialize, Serialize};
 
 /// For starting the driver, filling the buffers and the default's launches.
 const SET_UP_LIMIT_SECONDS: f64 = 60.0;
@@ -30,9 +30,9 @@ pub struct Timer {
 }
 
 /// One workload, with the default that makes its reference.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Stage {
-    pub problem: Rc<Problem>,
+    pub problem: Problem,
     pub default: Job,
     /// For the error of a default that fails, with what may explain it.
     pub default_name: String,
@@ -82,14 +82,14 @@ impl Timer {
 
     /// If the default fails, the error is a `FailedDefault`.
     pub fn stage_within(&mut self, stage: &Stage, limit_seconds: f64) -> Result<Baseline> {
-        let key = hash(&(&*stage.problem, &stage.default))?;
+        let key = hash(&(&stage.problem, &stage.default))?;
         if let Some((staged, baseline)) = &self.staged
             && *staged == key
         {
             return Ok(baseline.clone());
         }
         self.staged = None;
-        let (problem, default) = (Problem::clone(&stage.problem), stage.default.clone());
+        let (problem, default) = (stage.problem.clone(), stage.default.clone());
         match self.worker.ask(&Request::Stage { problem, default }, limit_seconds)? {
             Reply::Staged(baseline) => Ok(self.staged.insert((key, baseline)).1.clone()),
             Reply::Failed(failure) => {

@@ -1,9 +1,9 @@
 //! The default's results on one input, once they have shown that they can prove another's right.
 
 use super::judge;
-use super::runner::Runner;
-use crate::observe::{Amount, Compared, Comparison, Poison, Reference};
-use crate::tune::build::Invocation;
+use super::runner::{Reference, Runner};
+use crate::observe::{Amount, Compared, Comparison, Poison};
+use crate::tune::build::ProgramRun;
 use crate::tune::cuda::element::Type;
 use crate::tune::outcome::Failure;
 use anyhow::{Context, Result, bail, ensure};
@@ -25,7 +25,7 @@ pub struct Baseline {
 /// The default on one input.
 pub struct DefaultRun<'r> {
     pub runner: &'r Runner<'r>,
-    pub invocation: &'r Invocation,
+    pub run: &'r ProgramRun,
     pub limit: Duration,
     /// For errors.
     pub name: &'r str,
@@ -34,14 +34,14 @@ pub struct DefaultRun<'r> {
 impl DefaultRun<'_> {
     /// Records its results, and holds a second run against them.
     pub fn baseline(&self, program: &Program) -> Result<Baseline> {
-        let Self { runner, invocation, limit, name } = *self;
-        let (recorded, reference) = runner.record(invocation, limit, comparison(program)?)?;
+        let Self { runner, run, limit, name } = *self;
+        let (recorded, reference) = runner.record(run, limit, comparison(program)?)?;
         judge::ending(&recorded.ending, limit).map_err(|failure| failure.of_default(name))?;
         ensure!(
             recorded.ending.has_started_cuda,
             "`{}` was not seen to use CUDA, so nothing was written; name a program that launches kernels, and start it \
              with no container or cleared environment between",
-            invocation.words[0]
+            run.invocation.words[0]
         );
         if program.results != Results::Unchecked {
             if let Some(reason) = &recorded.unseen {
@@ -69,7 +69,7 @@ impl DefaultRun<'_> {
     /// show in one run that they repeat and bear every poison.
     fn repeat(&self, reference: &Reference) -> Result<(bool, f64)> {
         let run = |poison: Poison| -> Result<(Compared, Result<(), Failure>)> {
-            let compared = self.runner.compare(self.invocation, self.limit, reference, poison)?;
+            let compared = self.runner.compare(self.run, self.limit, reference, poison)?;
             let verdict = judge::compared(&compared, self.limit, poison);
             Ok((compared, verdict))
         };

@@ -4,7 +4,7 @@
 mod baseline;
 mod history;
 mod judge;
-mod runner;
+pub mod runner;
 mod shelf;
 mod summary;
 mod trial;
@@ -66,7 +66,7 @@ impl<'a> ProgramBench<'a> {
         let mut bench = Self {
             space,
             program,
-            runner: Runner::new(builder.recipe.target, store, program.expect.as_deref())?,
+            runner: Runner::new(&builder.recipe.target.gpu, store, program.expect.as_deref())?,
             named: builder.recipe.named_files(&program.words, store)?,
             kernels_files: Vec::new(),
             builder,

@@ -1,99 +1,199 @@
 //! All that needs the GPU: a run of the program under the agent, with the GPU to itself.
-//!
-//! Only plain data goes in and out, and a [`Reference`] is only handed back.
 
 use crate::cuda::Context;
-use crate::observe::{Compared, Comparison, Observer, Poison, Recorded, Reference, Run, Timed};
-use crate::output::Lock;
-use crate::tune::build::Invocation;
+use crate::gpu::{Gpu, Turn};
+use crate::host::{Call, Host};
+use crate::observe::{self, Compared, Comparison, Observer, Poison, Recorded, Run, Timed};
+use crate::tune::build::{Delivery, ProgramRun};
 use crate::tune::store::Store;
-use crate::tune::target::Target;
 use crate::watch::{Patience, Watch};
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use gpu_consts::__private::Driver;
-use std::thread;
+use gpu_consts::Device;
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+use std::path::PathBuf;
 use std::time::Duration;
+use std::{env, thread};
 
 const ATTRIBUTE_COMPUTE_MODE: i32 = 20;
 /// In any other, the GPU takes one process at a time.
 const COMPUTE_MODE_DEFAULT: i32 = 0;
 /// The driver clears the memory of a program that has ended, which looks like another process.
 const CLEARING_TIME: Duration = Duration::from_millis(200);
+const NOT_STARTED: &str = "the observer has not started";
 
+/// Has the runs done where the GPU is.
 pub struct Runner<'a> {
+    gpu: &'a Gpu,
+    /// If the GPU is here.
+    session: RefCell<Option<Session>>,
+}
+
+/// Stands for the default's results, which stay where the program runs.
+#[derive(Serialize, Deserialize, Clone, Copy)]
+pub struct Reference(usize);
+
+/// What lasts from run to run on that machine. It takes a turn on the GPU for each, so that another
+/// tuning has the GPU while this one builds.
+pub struct Session {
     observer: Observer,
-    target: &'a Target,
-    store: &'a Store,
-    expect: Option<&'a str>,
+    ordinal: usize,
+    device: Device,
+    expect: Option<String>,
+    references: Vec<observe::Reference>,
     /// Ours, to look for other processes. `None` where there can be none, and it would keep the program out.
     context: Option<Context>,
     patience: Patience,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct StartSession {
+    ordinal: usize,
+    expect: Option<String>,
+    /// Where results are kept, if not in the temporary folder.
+    folder: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TimeRun(Delivery, Duration);
+
+#[derive(Serialize, Deserialize)]
+pub struct RecordRun(Delivery, Duration, Comparison);
+
+#[derive(Serialize, Deserialize)]
+pub struct CompareRun(Delivery, Duration, Reference, Poison);
+
 impl<'a> Runner<'a> {
-    pub fn new(target: &'a Target, store: &'a Store, expect: Option<&'a str>) -> Result<Self> {
-        let observer = Observer::new(store.disk_folder())?;
-        let driver = Driver::get()?;
-        let mode = driver.attribute(driver.device(target.ordinal)?, ATTRIBUTE_COMPUTE_MODE)?;
-        let is_shared = mode.is_none_or(|mode| mode == COMPUTE_MODE_DEFAULT);
-        let _turn = store.wait_for_gpu(target.ordinal);
-        let context = is_shared.then(|| Context::new(target.ordinal)).transpose()?;
-        let patience = Patience::new("and tune again, which goes on from here");
-        Ok(Self { observer, target, store, expect, context, patience })
+    pub fn new(gpu: &'a Gpu, store: &Store, expect: Option<&str>) -> Result<Self> {
+        let runner = Self { gpu, session: RefCell::new(None) };
+        let folder = matches!(gpu.host, Host::Here).then(|| store.disk_folder().to_owned());
+        runner.call(StartSession {
+            ordinal: gpu.ordinal,
+            expect: expect.map(str::to_owned),
+            folder,
+        })?;
+        Ok(runner)
     }
 
+    pub fn time(&self, program: &ProgramRun, limit: Duration) -> Result<Timed> {
+        self.call(TimeRun(program.deliver(self.gpu)?, limit))
+    }
+
+    pub fn record(
+        &self,
+        program: &ProgramRun,
+        limit: Duration,
+        comparison: Comparison,
+    ) -> Result<(Recorded, Reference)> {
+        self.call(RecordRun(program.deliver(self.gpu)?, limit, comparison))
+    }
+
+    pub fn compare(
+        &self,
+        program: &ProgramRun,
+        limit: Duration,
+        reference: &Reference,
+        poison: Poison,
+    ) -> Result<Compared> {
+        self.call(CompareRun(program.deliver(self.gpu)?, limit, *reference, poison))
+    }
+
+    fn call<C: Call<State = Option<Session>>>(&self, call: C) -> Result<C::Reply> {
+        self.gpu.host.call(call, &mut self.session.borrow_mut())
+    }
+}
+
+impl Call for StartSession {
+    const NAME: &'static str = "start program";
+    type State = Option<Session>;
+    type Reply = ();
+
+    fn run(self, session: &mut Option<Session>) -> Result<()> {
+        let Self { ordinal, expect, folder } = self;
+        *session = None;
+        let observer = Observer::new(&folder.unwrap_or_else(env::temp_dir))?;
+        let driver = Driver::get()?;
+        let mode = driver.attribute(driver.device(ordinal)?, ATTRIBUTE_COMPUTE_MODE)?;
+        let is_shared = mode.is_none_or(|mode| mode == COMPUTE_MODE_DEFAULT);
+        let _turn = Turn::wait(ordinal);
+        *session = Some(Session {
+            observer,
+            ordinal,
+            device: gpu_consts::query(ordinal)?,
+            expect,
+            references: Vec::new(),
+            context: is_shared.then(|| Context::new(ordinal)).transpose()?,
+            patience: Patience::new("and tune again, which goes on from here"),
+        });
+        Ok(())
+    }
+}
+
+impl Call for TimeRun {
+    const NAME: &'static str = "time program";
+    type State = Option<Session>;
+    type Reply = Timed;
+
     /// A time counts only if the GPU was quiet before and after it.
-    pub fn time(&mut self, program: &Invocation, limit: Duration) -> Result<Timed> {
-        let _turn = self.turn();
+    fn run(self, session: &mut Option<Session>) -> Result<Timed> {
+        let session = session.as_mut().context(NOT_STARTED)?;
+        let _turn = Turn::wait(session.ordinal);
         loop {
-            while let Some(disturbance) = self.look()? {
-                self.patience.endure(&disturbance)?;
+            while let Some(disturbance) = session.look()? {
+                session.patience.endure(&disturbance)?;
             }
-            let timed = self.observer.time(self.run(program, limit))?;
-            match self.look()? {
-                Some(disturbance) => self.patience.endure(&disturbance)?,
+            let timed = session.observer.time(session.run(&self.0, self.1)?)?;
+            match session.look()? {
+                Some(disturbance) => session.patience.endure(&disturbance)?,
                 None => {
-                    self.patience.renew();
+                    session.patience.renew();
                     return Ok(timed);
                 }
             }
         }
     }
+}
 
-    pub fn record(
-        &self,
-        program: &Invocation,
-        limit: Duration,
-        comparison: Comparison,
-    ) -> Result<(Recorded, Reference)> {
-        let _turn = self.turn();
-        self.observer.record(self.run(program, limit), comparison)
+impl Call for RecordRun {
+    const NAME: &'static str = "record program";
+    type State = Option<Session>;
+    type Reply = (Recorded, Reference);
+
+    fn run(self, session: &mut Option<Session>) -> Result<Self::Reply> {
+        let (Self(program, limit, comparison), session) =
+            (self, session.as_mut().context(NOT_STARTED)?);
+        let _turn = Turn::wait(session.ordinal);
+        let (recorded, results) =
+            session.observer.record(session.run(&program, limit)?, comparison)?;
+        session.references.push(results);
+        Ok((recorded, Reference(session.references.len() - 1)))
     }
+}
 
-    pub fn compare(
-        &self,
-        program: &Invocation,
-        limit: Duration,
-        reference: &Reference,
-        poison: Poison,
-    ) -> Result<Compared> {
-        let _turn = self.turn();
-        self.observer.compare(self.run(program, limit), reference, poison)
+impl Call for CompareRun {
+    const NAME: &'static str = "compare program";
+    type State = Option<Session>;
+    type Reply = Compared;
+
+    fn run(self, session: &mut Option<Session>) -> Result<Compared> {
+        let Self(program, limit, Reference(index), poison) = self;
+        let session = session.as_ref().context(NOT_STARTED)?;
+        let results = session.references.get(index).context("the default has not run")?;
+        let _turn = Turn::wait(session.ordinal);
+        session.observer.compare(session.run(&program, limit)?, results, poison)
     }
+}
 
-    /// It is held for one run, so that another tuning has the GPU while this one builds.
-    fn turn(&self) -> Option<Lock> {
-        self.store.wait_for_gpu(self.target.ordinal)
-    }
-
-    fn run(&self, program: &Invocation, limit: Duration) -> Run<'a> {
-        Run { command: program.command(), limit, expect: self.expect }
+impl Session {
+    fn run(&self, program: &Delivery, limit: Duration) -> Result<Run<'_>> {
+        Ok(Run { command: program.command()?, limit, expect: self.expect.as_deref() })
     }
 
     /// What another process does, if there is one. The watch's memory is freed for the program.
     fn look(&self) -> Result<Option<String>> {
         let Some(context) = &self.context else { return Ok(None) };
-        let watch = Watch::new(context, &self.target.device)?;
+        let watch = Watch::new(context, &self.device)?;
         if watch.look()?.is_none() {
             return Ok(None);
         }

@@ -5,7 +5,7 @@ use super::history::Input;
 use super::{ProgramBench, judge};
 use crate::observe::{Poison, Timed};
 use crate::tune::bench::Effort;
-use crate::tune::build::{Built, Invocation, Place};
+use crate::tune::build::{Built, Place, ProgramRun};
 use crate::tune::outcome::{Failure, FailureKind, KernelTime, Measurement};
 use crate::tune::strategy::Point;
 use anyhow::{Context, Result};
@@ -76,7 +76,7 @@ impl ProgramBench<'_> {
     }
 
     /// The default's failure ends the tuning.
-    pub(super) fn ready_default(&mut self, input: &Input) -> Result<Invocation, Stop> {
+    pub(super) fn ready_default(&mut self, input: &Input) -> Result<ProgramRun, Stop> {
         match self.ready(&self.space.default_point(), input) {
             Err(Stop::Failed(failure)) => Err(failure.of_default(&self.default_name(input)).into()),
             outcome => outcome,
@@ -87,10 +87,10 @@ impl ProgramBench<'_> {
         if self.baselines.contains_key(input) {
             return Ok(());
         }
-        let invocation = &self.ready_default(input)?;
+        let run = &self.ready_default(input)?;
         let (limit, name) = (self.limit(None), &self.default_name(input));
         let baseline =
-            DefaultRun { runner: &self.runner, invocation, limit, name }.baseline(self.program)?;
+            DefaultRun { runner: &self.runner, run, limit, name }.baseline(self.program)?;
         self.history.entry(&self.space.default_point(), input).work_digest =
             Some(baseline.work_digest.clone());
         self.baselines.insert(input.clone(), baseline);
@@ -98,11 +98,11 @@ impl ProgramBench<'_> {
     }
 
     /// What runs `point`, from a build that is still there or a new one.
-    fn ready(&mut self, point: &Point, input: &Input) -> Result<Invocation, Stop> {
+    fn ready(&mut self, point: &Point, input: &Input) -> Result<ProgramRun, Stop> {
         let mut program = self.builder.recipe.run(&self.program.words, point, input);
         let is_built = self.builder.has(point);
         if !is_built && let Some(copy) = self.proved_copy(point)? {
-            program.words[0] = copy;
+            program.invocation.words[0] = copy;
             return Ok(program);
         }
         match self.builder.wait_for(point, self.deadline)? {
@@ -111,7 +111,7 @@ impl ProgramBench<'_> {
             Built::Late => return Err(Stop::Late),
         }
         if !is_built || !self.shelf.has(point) {
-            self.shelf.add(&self.builder, point, &program);
+            self.shelf.add(&self.builder, point, &program.invocation);
         }
         Ok(program)
     }
@@ -124,7 +124,7 @@ impl ProgramBench<'_> {
         };
         self.builder.place_header(point)?;
         let mut program = self.builder.recipe.run(&self.program.words, point, &input);
-        program.words[0] = spare.path.to_string_lossy().into_owned();
+        program.invocation.words[0] = spare.path.to_string_lossy().into_owned();
         if !spare.is_proved {
             match self.check(&program, &input, Poison::default()) {
                 Ok(of_copy) if of_copy == work_digest => {
@@ -138,11 +138,11 @@ impl ProgramBench<'_> {
                 }
             }
         }
-        Ok(Some(program.words.swap_remove(0)))
+        Ok(Some(program.invocation.words.swap_remove(0)))
     }
 
     /// Gives the run's `work_digest`.
-    fn check(&self, program: &Invocation, input: &Input, poison: Poison) -> Result<String, Stop> {
+    fn check(&self, program: &ProgramRun, input: &Input, poison: Poison) -> Result<String, Stop> {
         let baseline = self.baselines.get(input).context("the default has not run")?;
         let limit = self.limit(Some(baseline.wall_seconds));
         let compared = self.runner.compare(
@@ -158,7 +158,7 @@ impl ProgramBench<'_> {
     fn check_with_poison(
         &mut self,
         point: &Point,
-        program: &Invocation,
+        program: &ProgramRun,
         input: &Input,
     ) -> Result<(), Stop> {
         let fills_allocations = self.baselines[input].bears_filled_allocations;
@@ -178,7 +178,7 @@ impl ProgramBench<'_> {
     fn time_once(
         &mut self,
         point: &Point,
-        program: &Invocation,
+        program: &ProgramRun,
         input: &Input,
     ) -> Result<Timed, Stop> {
         let limit = self.limit(Some(self.baselines[input].wall_seconds));

@@ -156,7 +156,6 @@ impl Rule {
 
     /// Keeps those that a line names, with the best one alone first and the others in their lines' order.
     fn order_winners(&mut self, estimates: &Estimates<'_, '_>) {
-        let evaluator = estimates.evaluator;
         let mut totals = vec![0.0; self.winners.len()];
         for &row in estimates.known {
             let slowness = estimates.slowness(row, &self.winners);
