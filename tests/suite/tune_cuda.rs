@@ -237,7 +237,7 @@ fn without_a_usable_compiler_the_error_names_what_suits_the_gpu_and_its_driver()
     tune(&project("driver_version=9000\n")).is(2, &["needs NVRTC"]);
 }
 
-fn on_the_gpu(name: &str, [source, spec]: [&str; 2], prepare: impl Fn(&Folder)) -> Outcome {
+pub fn on_the_gpu(name: &str, [source, spec]: [&str; 2], prepare: impl Fn(&Folder)) -> Outcome {
     // Two at once would refuse each other as rivals.
     static GPU: Mutex<()> = Mutex::new(());
     let _turn = GPU.lock();
