@@ -255,11 +255,21 @@ fn misused_words_are_refused_with_the_fix() {
 #[ignore = "needs an NVIDIA GPU and NVRTC"]
 fn on_a_gpu_only_the_last_mode_of_each_kernel_is_rejected() {
     let cases = [
-        ("scores", "out f32[1024]; in f32[1280]; in f32[1280]; i32 2; f32 -1e9; bool false", "[1, 8, 32]", "MODE=32: "),
+        (
+            "scores",
+            "out f32[1024]; in f32[1280]; in f32[1280]; i32 2; f32 -1e9; bool false",
+            "[1, 8, 32]",
+            "MODE=32: ",
+        ),
         ("dot8", "out f32[256]; in i8[2048]; in i32[256]", "[0, 1]", "all bits in `in i8[2048]`"),
         ("pixels", "out u32[256]; i32 255", "[0, 1]", "MODE=1: 256 of"),
         ("quantise", "out i8[256] within 1; in f32[256]", "[0, 1, 3]", "`within 3`"),
-        ("append", "inout i32[256] from -1 unordered; out f32[200] unordered; in f32[200]", "[0, 1, 2]", "MODE=2: 1 of"),
+        (
+            "append",
+            "inout i32[256] from -1 unordered; out f32[200] unordered; in f32[200]",
+            "[0, 1, 2]",
+            "MODE=2: 1 of",
+        ),
         ("copy8", "out f8e4m3[256]; in f8e4m3[256]; f8e4m3 1", "[0, 1, 2]", "MODE=2: "),
     ];
     for (kernel, arguments, modes, words) in cases {

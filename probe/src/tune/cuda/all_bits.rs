@@ -69,7 +69,7 @@ fn check_with(
     // The usual stage shows how long filling the buffers and a launch may take.
     let start = Instant::now();
     let baseline = timer.stage(stage)?;
-    let limit_seconds = start.elapsed().as_secs_f64() + timer.limit_seconds(&baseline);
+    let limit_seconds = start.elapsed().as_secs_f64() + timer.short_limit_seconds(&baseline);
     let note = format!(
         "; that was with all bits in {}, so if your data is narrower, give its range with `from`, as in `from 0..{SMALL_INTEGERS_END}`",
         names(&stage.problem, numbers)

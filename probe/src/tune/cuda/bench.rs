@@ -2,7 +2,7 @@
 
 use super::builds::Builds;
 use super::gpu::footprint_bytes;
-use super::plan::LaunchPlan;
+use super::plan::{Feasibility, LaunchPlan};
 use super::protocol::{BufferPlan, Code, Contents, Expected, Job, Problem, Setup};
 use super::runner::{Order, Runner, StartRunner, StopRunner, TimeBatch};
 use super::timer::Stage;
@@ -75,7 +75,7 @@ impl<'a> CudaBench<'a> {
         })
     }
 
-    fn job(&self, point: &Point, workload: &Workload) -> Result<Result<Job, String>> {
+    fn job(&self, point: &Point, workload: &Workload) -> Result<Feasibility<Job>> {
         let code = self.code.get(point).context("a configuration has not been compiled")?;
         self.plan.job(point, code, workload)
     }
@@ -83,8 +83,10 @@ impl<'a> CudaBench<'a> {
     /// As [`CudaBench::job`], with its files where the GPU is.
     fn sent_job(&self, point: &Point, workload: &Workload) -> Result<Result<Job, Failure>> {
         let mut job = match self.job(point, workload)? {
-            Ok(job) => job,
-            Err(obstacle) => return Ok(Err(FailureKind::Launch.with(obstacle))),
+            Feasibility::Feasible(job) => job,
+            Feasibility::Infeasible(obstacle) => {
+                return Ok(Err(FailureKind::Launch.with(obstacle)));
+            }
         };
         self.host.send(&self.store.join(&job.code))?;
         self.send_arrays(&mut job.scratch)?;

@@ -103,11 +103,9 @@ impl Timer {
         }
     }
 
-    /// For one evaluation of a configuration, beside this default.
-    pub fn limit_seconds(&self, baseline: &Baseline) -> f64 {
-        let usual =
-            LEAST_LIMIT_SECONDS + LIMIT_FACTOR * LAUNCHES_OF_AN_EVALUATION * baseline.seconds;
-        self.timeout_seconds.unwrap_or(usual)
+    /// For a default that may well never end, so a long `timeout_seconds` is not waited for.
+    pub fn short_limit_seconds(&self, baseline: &Baseline) -> f64 {
+        usual_limit_seconds(baseline).min(self.timeout_seconds.unwrap_or(f64::MAX))
     }
 
     /// What comes next runs in a new process.
@@ -136,7 +134,8 @@ impl Timer {
 
     fn evaluate(&mut self, stage: &Stage, request: &Request) -> Result<Reply> {
         let baseline = self.stage(stage)?;
-        let reply = self.worker.ask(request, self.limit_seconds(&baseline))?;
+        let limit_seconds = self.timeout_seconds.unwrap_or(usual_limit_seconds(&baseline));
+        let reply = self.worker.ask(request, limit_seconds)?;
         // Beside any other failure, the worker has seen that the shared buffers are unharmed.
         if let Reply::Failed(failure) = &reply
             && matches!(
@@ -149,7 +148,7 @@ impl Timer {
         Ok(reply)
     }
 
-    /// Repeats a defect on fresh buffers. One that does not show again still counts, since a race is so.
+    /// Repeats a defect on fresh buffers. One that does not show again still counts, as it may be a race.
     fn confirm(&mut self, stage: &Stage, job: &Job, failure: Failure) -> Result<Failure> {
         if !failure.is_defect() {
             return Ok(failure);
@@ -166,4 +165,9 @@ impl Timer {
         let failure = failure.with_note("; it passed when it was tried again, as a race may");
         Ok(Failure { is_confirmed: false, ..failure })
     }
+}
+
+/// For one evaluation of a configuration, beside this default.
+fn usual_limit_seconds(baseline: &Baseline) -> f64 {
+    LEAST_LIMIT_SECONDS + LIMIT_FACTOR * LAUNCHES_OF_AN_EVALUATION * baseline.seconds
 }

@@ -25,7 +25,7 @@ pub struct Buffer {
     pub role: Role,
     element: Type,
     count: Formula,
-    source: Source,
+    values: Values,
     expectation: Option<Expectation>,
     leeway: Leeway,
 }
@@ -36,7 +36,8 @@ enum Expectation {
     File(String),
 }
 
-enum Source {
+/// What follows `from`.
+enum Values {
     /// Without `from`.
     Usual(Contents),
     Constant(Number),
@@ -60,26 +61,26 @@ impl Buffer {
             _ => Role::InOut,
         };
         let element = Type::named(&found["type"]).map_err(|error| refuse(&error.to_string()))?;
-        let source = match found.name("from").map(|from| from.as_str()) {
-            None if matches!(role, Role::Out | Role::Scratch) => Source::Usual(Contents::Poison),
-            None if &found["type"] == "bool" => Source::Usual(BOOLEANS),
-            None if element.kind == Kind::Integer => Source::Usual(Contents::SmallIntegers),
-            None => Source::Usual(FLOATS),
+        let values = match found.name("from").map(|from| from.as_str()) {
+            None if matches!(role, Role::Out | Role::Scratch) => Values::Usual(Contents::Poison),
+            None if &found["type"] == "bool" => Values::Usual(BOOLEANS),
+            None if element.kind == Kind::Integer => Values::Usual(Contents::SmallIntegers),
+            None => Values::Usual(FLOATS),
             Some(_) if role == Role::Out => {
                 return Err(refuse("an output starts as poison; use `inout` for one that is read"));
             }
-            Some(path) if path.ends_with(".npy") => Source::File(path.to_owned()),
+            Some(path) if path.ends_with(".npy") => Values::File(path.to_owned()),
             Some(list) if list.starts_with(['[', '{']) => {
                 return Err(refuse(
                     "`from` takes one value, a range such as `0..9` or a file; save a list with `numpy.save`, and write `from NAME.npy`",
                 ));
             }
             Some(numbers) => match numbers.split_once("..") {
-                Some((low, high)) => Source::Range(
+                Some((low, high)) => Values::Range(
                     Number::parse(space, &part(low))?,
                     Number::parse(space, &part(high))?,
                 ),
-                None => Source::Constant(Number::parse(space, &part(numbers))?),
+                None => Values::Constant(Number::parse(space, &part(numbers))?),
             },
         };
         // A file's name need not end in `.npy`.
@@ -91,7 +92,7 @@ impl Buffer {
         if role == Role::In && expectation.is_some() {
             return Err(refuse("an input has no expected result; use `from` for its values"));
         }
-        if role == Role::Scratch && (expectation.is_some() || matches!(source, Source::File(_))) {
+        if role == Role::Scratch && (expectation.is_some() || matches!(values, Values::File(_))) {
             return Err(refuse("scratch takes no file; use `inout` or `out`"));
         }
         let leeway = [&found["before"], &found["between"], &found["after"]].concat();
@@ -99,7 +100,7 @@ impl Buffer {
             Leeway::parse(&leeway, role, element).map_err(|error| refuse(&error.to_string()))?;
         let count = space.formula(&part(&found["count"]))?;
         let buffer =
-            Buffer { line: line.clone(), role, element, count, source, expectation, leeway };
+            Buffer { line: line.clone(), role, element, count, values, expectation, leeway };
         if role != Role::Scratch && buffer.formulas().any(|formula| formula.expression.reads(None))
         {
             return Err(refuse(
@@ -120,11 +121,11 @@ impl Buffer {
             npy::File::open(&space.spec.folder().join(name), self.element, count)
                 .map_err(in_this_line)
         };
-        let contents = match &self.source {
-            Source::Usual(contents) => contents.clone(),
-            Source::File(name) => Contents::File(file(name)?),
-            Source::Constant(constant) => self.constant(value(constant)?).map_err(in_this_line)?,
-            Source::Range(low, high) => {
+        let contents = match &self.values {
+            Values::Usual(contents) => contents.clone(),
+            Values::File(name) => Contents::File(file(name)?),
+            Values::Constant(constant) => self.constant(value(constant)?).map_err(in_this_line)?,
+            Values::Range(low, high) => {
                 self.range(value(low)?, value(high)?).map_err(in_this_line)?
             }
         };
@@ -154,10 +155,10 @@ impl Buffer {
     }
 
     fn formulas(&self) -> impl Iterator<Item = &Formula> {
-        let mut numbers = match &self.source {
-            Source::Constant(value) => vec![value],
-            Source::Range(low, high) => vec![low, high],
-            Source::Usual(_) | Source::File(_) => Vec::new(),
+        let mut numbers = match &self.values {
+            Values::Constant(value) => vec![value],
+            Values::Range(low, high) => vec![low, high],
+            Values::Usual(_) | Values::File(_) => Vec::new(),
         };
         if let Some(Expectation::Constant(value)) = &self.expectation {
             numbers.push(value);

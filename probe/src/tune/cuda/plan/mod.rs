@@ -15,11 +15,13 @@ use crate::tune::space::Space;
 use crate::tune::strategy::Point;
 use crate::tune::workload::Workload;
 use crate::{output, units};
+use Feasibility::{Feasible, Infeasible};
 use anyhow::{Context, Result, bail};
 use arguments::Arguments;
 use captured::Captured;
 use gpu_consts::{Device, Field, Profile};
 use gpu_consts_data::spec::Cuda;
+use serde::Serialize;
 use shape::{Formulas, Obstacle};
 use source::{Case, Shape, Source};
 use std::cell::RefCell;
@@ -35,6 +37,14 @@ pub struct LaunchPlan<'a> {
     arguments: Box<dyn Source>,
     /// Making one reads its files, so they are kept.
     problems: RefCell<BTreeMap<Workload, Rc<Problem>>>,
+}
+
+/// Whether a configuration can run on this GPU. One that cannot is no mistake in the spec.
+#[derive(Serialize)]
+pub enum Feasibility<T> {
+    Feasible(T),
+    /// With the reason.
+    Infeasible(String),
 }
 
 impl<'a> LaunchPlan<'a> {
@@ -90,7 +100,7 @@ impl<'a> LaunchPlan<'a> {
     /// A default that cannot launch at all is refused later, like any other.
     fn admit_default(&self, workload: &Workload) -> Result<()> {
         let default = Case { space: self.space, point: &self.space.default_point(), workload };
-        let shapes = self.shapes(default)?.unwrap_or_default();
+        let Feasible(shapes) = self.shapes(default)? else { return Ok(()) };
         shapes.iter().try_for_each(|(_, shape)| self.arguments.admit(default, shape))
     }
 
@@ -122,27 +132,22 @@ impl<'a> LaunchPlan<'a> {
     pub fn obstacle(&self, point: &Point, workload: &Workload) -> Result<Option<String>> {
         let case = Case { space: self.space, point, workload };
         match self.shapes(case)? {
-            Ok(shapes) => {
+            Feasible(shapes) => {
                 for (index, _) in shapes {
                     self.arguments.of_launch(index, case)?;
                 }
                 self.arguments.scratch(case).map(|_| None)
             }
-            Err(obstacle) => Ok(Some(obstacle)),
+            Infeasible(obstacle) => Ok(Some(obstacle)),
         }
     }
 
-    /// What runs for `point` on `workload`, or why that is impossible on this GPU.
-    pub fn job(
-        &self,
-        point: &Point,
-        code: &Code,
-        workload: &Workload,
-    ) -> Result<Result<Job, String>> {
+    /// What runs for `point` on `workload`.
+    pub fn job(&self, point: &Point, code: &Code, workload: &Workload) -> Result<Feasibility<Job>> {
         let case = Case { space: self.space, point, workload };
         let shapes = match self.shapes(case)? {
-            Ok(shapes) => shapes,
-            Err(obstacle) => return Ok(Err(obstacle)),
+            Feasible(shapes) => shapes,
+            Infeasible(obstacle) => return Ok(Infeasible(obstacle)),
         };
         let launch = |(index, Shape { geometry, cluster }): (usize, Shape)| {
             let (symbol, spill_bytes) = code.kernels[index].clone();
@@ -154,7 +159,7 @@ impl<'a> LaunchPlan<'a> {
                 arguments: self.arguments.of_launch(index, case)?,
             })
         };
-        Ok(Ok(Job {
+        Ok(Feasible(Job {
             code: code.hash.clone(),
             launches: shapes.into_iter().map(launch).collect::<Result<_>>()?,
             globals: self.arguments.globals(code, case)?,
@@ -163,18 +168,20 @@ impl<'a> LaunchPlan<'a> {
     }
 
     /// Each launch that runs, with its index.
-    fn shapes(&self, case: Case<'_>) -> Result<Result<Vec<(usize, Shape)>, String>> {
+    fn shapes(&self, case: Case<'_>) -> Result<Feasibility<Vec<(usize, Shape)>>> {
         let mut shapes = Vec::new();
         for (index, formulas) in self.formulas.iter().enumerate() {
             match formulas.shape(&self.profile, case) {
                 Ok(shape) => shapes.extend(shape.map(|shape| (index, shape))),
-                Err(error) => return error.downcast().map(|Obstacle(obstacle)| Err(obstacle)),
+                Err(error) => {
+                    return error.downcast().map(|Obstacle(obstacle)| Infeasible(obstacle));
+                }
             }
         }
         Ok(if shapes.is_empty() {
-            Err("`when` leaves out every launch".to_owned())
+            Infeasible("`when` leaves out every launch".to_owned())
         } else {
-            Ok(shapes)
+            Feasible(shapes)
         })
     }
 }
