@@ -80,6 +80,16 @@ fn without_sources_the_kernels_are_listed_and_the_spec_has_marks() {
 }
 
 #[test]
+fn a_block_from_the_command_line_is_tuned_there() {
+    let folder = folder();
+    folder.write("k.cu", KERNEL.replace("256", "atoi(argv[1])"));
+    folder.write("run.sh", "./program launch=scale,64,$1,100 copy=1");
+    init(&folder, "true", "-- sh run.sh 256").is(0, &["needs no patch"]);
+    let lines = [r#"program = ["sh", "run.sh", "{THREADS}"]"#, "THREADS = [256, 512, 128, 1024, 64]"];
+    has_lines(&folder.read("app.tune.toml"), &lines);
+}
+
+#[test]
 fn a_weaker_check_is_offered_and_never_written() {
     let cases = [
         ("copy=1.0000$RUN", "as f32", "results = \"f32\""),
@@ -101,10 +111,10 @@ fn a_weaker_check_is_offered_and_never_written() {
 #[test]
 fn a_captures_starter_has_its_source_and_the_names_of_its_arguments() {
     let folder = crate::capture::folder();
-    folder.write("src/k.cu", "__global__ void scale(float* out, const float* in, int count) {}");
+    folder.write("src/k.cu", "__global__ void scale(float* out, size_t count) {}");
     capture(&folder, "--kernel scale -o out/k.capture -- ./program scale=3").is(0, &[]);
     let spec = folder.read("out/k.tune.toml");
-    has_lines(&spec, &["source = \"../src/k.cu\"", "#   arg0: float* out = a pointer"]);
+    has_lines(&spec, &["source = \"../src/k.cu\"", "#   arg0 (out): 8 bytes = a pointer", "#   arg1 (count): "]);
 }
 
 fn apply_and_tune(folder: &Folder) -> serde_json::Value {

@@ -25,6 +25,8 @@ mod fleets;
 mod harness;
 #[cfg(target_os = "linux")]
 mod importing;
+mod init;
+mod init_patches;
 #[cfg(target_os = "linux")]
 mod jetsons;
 mod listed_files;

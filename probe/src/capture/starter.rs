@@ -59,8 +59,8 @@ pub fn spec(capture: &Capture, path: &Path) -> Result<String> {
 
     lines.push("\n# The arguments. argN_atM is the field at byte M of a struct.".to_owned());
     for index in 0..launch.arguments.len() {
-        let name = names.get(index).map_or("", String::as_str);
-        lines.extend(argument(capture, &signature, index, name));
+        let name = names.get(index).filter(|name| !name.is_empty()).map(|name| format!(" ({name})"));
+        lines.extend(argument(capture, &signature, index, &name.unwrap_or_default()));
     }
 
     lines.push("\n[outputs] # What is compared, with the type of its elements".to_owned());
@@ -100,7 +100,7 @@ fn argument(capture: &Capture, signature: &Signature, index: usize, name: &str) 
         own.map(|pointer| pointer.holder_offset as usize).collect();
     let parameter = signature.parameters.get(index);
     let kind = parameter.cloned().unwrap_or_else(|| format!("{} bytes", bytes.len()));
-    let title = comment(format!("  arg{index}: {kind} {name}").trim_end());
+    let title = comment(&format!("  arg{index}{name}: {kind}"));
     if bytes.len() as u64 <= POINTER_BYTES {
         let scalar = parameter.filter(|kind| !kind.contains('*')).and_then(|kind| element(kind));
         let value =

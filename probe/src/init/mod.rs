@@ -3,6 +3,7 @@
 //! `survey` builds and runs the program, `find` traces its launches to numbers in the sources,
 //! `parameters` gives those names and values, and `patch` and `spec` make the files.
 
+mod cost;
 pub mod find;
 mod parameters;
 mod patch;
@@ -16,7 +17,10 @@ use crate::capture::signature::Signature;
 use crate::save::merge;
 use crate::{interrupt, output};
 use anyhow::{Context, Result, ensure};
-use find::{Sources, relative};
+use cost::Cost;
+use find::Sources;
+use parameters::Argument;
+use spec::Draft;
 use gpu_consts_data::spec::{SUFFIX, is_kernel_name};
 use std::fs::{self, File};
 use std::io::Write;
@@ -27,16 +31,6 @@ use survey::Build;
 pub const MARK: &str = "FILL IN";
 /// The GPU that a program gets unless it asks for another.
 const ORDINAL: usize = 0;
-/// How long the tuning of a new spec should take.
-const TUNING_SECONDS: f64 = 180.0;
-/// The part of it that goes to the search. The finals take the rest.
-const SEARCH_SHARE: f64 = 0.8;
-/// A configuration is run once for its time, and once for its results.
-const RUNS_PER_TRIAL: f64 = 2.0;
-/// nvcc needs longer for an empty file, so a quicker build has found nothing to do.
-const MIN_BUILD_SECONDS: f64 = 1.0;
-/// Small CUDA programs took 2 to 12 s.
-const USUAL_BUILD_SECONDS: f64 = 5.0;
 
 pub struct Settings {
     pub spec: PathBuf,
@@ -76,30 +70,26 @@ pub fn init(settings: &Settings) -> Result<()> {
     let mut constants = find::constants(&sources, &survey.kernels);
     constants.retain(|constant| survey.matters(constant.micros()));
 
-    let has_compiled = build.seconds >= MIN_BUILD_SECONDS || find::names_a_source(&build.log);
-    let build_seconds = if has_compiled { build.seconds } else { USUAL_BUILD_SECONDS };
-    let trial_seconds = build_seconds + RUNS_PER_TRIAL * survey.wall_seconds;
-    let max_trials = (SEARCH_SHARE * TUNING_SECONDS / trial_seconds) as usize;
-    let selection = parameters::select(constants, &sources, &profile, max_trials);
+    let cost = Cost::of(&build, &survey);
+    let selection = parameters::select(constants, &sources, &profile, cost.max_trials());
     let parameters = &selection.parameters;
-    let conditions = parameters::conditions(parameters, &profile);
-    let draft = spec::Draft {
+    let argument = Argument::find(&settings.program, &survey.kernels[0], &profile);
+    let draft = Draft {
         settings,
         files: &files,
         survey: &survey,
         sources: &sources,
         parameters,
-        conditions,
+        conditions: parameters::conditions(parameters, &profile),
+        argument: argument.filter(|_| parameters.is_empty() && !sources.files.is_empty()),
     };
 
-    let current = fs::canonicalize(".")?;
-    let mut paragraphs = vec![summary::kernels(&survey)];
+    let (kernels, results) = (summary::kernels(&survey), summary::results(&survey.results));
     if parameters.is_empty() {
         create_all(&[(files.spec(), draft.spec().into_bytes())])?;
-        paragraphs.extend([summary::nothing_found(&sources), summary::results(&survey.results)]);
-        paragraphs.push(format!("Wrote {}.", settings.spec.display()));
-        return output::print(&paragraphs.join("\n\n"));
+        return output::print(&[kernels, results, summary::without_patch(&draft)].join("\n\n"));
     }
+    let current = fs::canonicalize(".")?;
     let changes = patch::changes(&sources, parameters, &files.header());
     let root = patch::root(&changes, &current);
     create_all(&[
@@ -107,17 +97,13 @@ pub fn init(settings: &Settings) -> Result<()> {
         (files.header(), draft.header().into_bytes()),
         (files.spec(), draft.spec().into_bytes()),
     ])?;
-
-    let trials = parameters::trials(parameters);
-    paragraphs.push(summary::parameters(&selection, &sources, &current));
-    paragraphs.push(summary::results(&survey.results));
-    paragraphs.push(format!(
-        "A build {} {build_seconds:.1} s and a run {:.1} s, so about {trials} configurations will take {:.0} s.",
-        if has_compiled { "takes" } else { "was not seen to compile, and is taken to need" },
-        survey.wall_seconds,
-        trials as f64 * trial_seconds / SEARCH_SHARE
-    ));
-    paragraphs.push(files.next_steps(settings, &root, &current));
+    let paragraphs = [
+        kernels,
+        summary::parameters(&selection, &sources, &current),
+        results,
+        cost.sentence(parameters::trials(parameters)),
+        summary::next_steps(&draft, &root, &current),
+    ];
     output::print(&paragraphs.join("\n\n"))
 }
 
@@ -158,27 +144,6 @@ impl Files {
 
     fn patch(&self) -> PathBuf {
         self.folder.join(format!("{}.patch", self.name))
-    }
-
-    /// The patch applies in `root`.
-    fn next_steps(&self, settings: &Settings, root: &Path, current: &Path) -> String {
-        let shown = |path: &Path, from: &Path| {
-            let text = relative(path, from).display().to_string();
-            shlex::try_quote(&text).map_or(text.clone(), String::from)
-        };
-        let [spec, header, patch] =
-            [self.spec(), self.header(), self.patch()].map(|path| shown(&path, current));
-        let elsewhere =
-            if root == current { String::new() } else { format!("-C {} ", shown(root, current)) };
-        let rest = if settings.build.is_some() {
-            "Read the patch, then"
-        } else {
-            "Read the patch and fill in `build`, then"
-        };
-        format!(
-            "Wrote {spec}, {header} and {patch}. {rest}:\n  git {elsewhere}apply {}\n  probe tune {spec} -o gpus/mine.toml",
-            shown(&self.patch(), root)
-        )
     }
 }
 

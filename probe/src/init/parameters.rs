@@ -1,6 +1,7 @@
 //! From constants to a spec's parameters: their names and values, and as many as the time allows.
 
 use super::find::{Constant, Number, Operator, Sources, Term, Use, WARP_THREADS, words};
+use crate::observe::Kernel;
 use gpu_consts::{Profile, Shared, max_threads_per_block, shared_budget_bytes};
 use std::collections::BTreeSet;
 
@@ -29,6 +30,23 @@ pub struct Selection<'a> {
     pub parameters: Vec<Parameter<'a>>,
     /// Those for which there is no time.
     pub left_out: Vec<Constant<'a>>,
+}
+
+/// A block's size that the program takes from its command line.
+pub struct Argument {
+    /// Among the program's words.
+    pub index: usize,
+    pub values: Vec<i64>,
+}
+
+impl Argument {
+    /// The last of `words` that is the block of `kernel`. Sizes of the problem mostly come first.
+    pub fn find(words: &[String], kernel: &Kernel, profile: &Profile) -> Option<Self> {
+        let [threads @ 2.., 1, 1] = kernel.shapes[0].block else { return None };
+        let index = words.iter().rposition(|word| *word == threads.to_string())?;
+        let most = max_threads_per_block(profile, kernel.registers as usize, 1) as i64;
+        Some(Self { index, values: near(threads.into(), |&value| value % WARP_THREADS == 0 && value <= most) })
+    }
 }
 
 /// Takes constants in their order while the search needs at most `max_trials`. The first is always taken.
@@ -121,9 +139,12 @@ fn expression(term: &Term, parameters: &[Parameter<'_>]) -> Option<String> {
     }
 }
 
-/// The present value, then its halves and doubles and the powers of two near it that can launch.
 fn values(constant: &Constant<'_>, profile: &Profile) -> Vec<i64> {
-    let present = constant.value();
+    near(constant.value(), |&value| constant.uses.iter().all(|usage| fits(constant, usage, value, profile)))
+}
+
+/// The present value, then its halves and doubles and the powers of two near it that can launch.
+fn near(present: i64, can_launch: impl Fn(&i64) -> bool) -> Vec<i64> {
     let power_of_two = 1 << present.max(1).ilog2();
     let scaled = |base: i64| {
         let halves = (1..=MAX_DOUBLINGS)
@@ -132,8 +153,6 @@ fn values(constant: &Constant<'_>, profile: &Profile) -> Vec<i64> {
         (0..=MAX_DOUBLINGS).map(move |shift| base << shift).chain(halves)
     };
     let others: BTreeSet<i64> = scaled(present).chain(scaled(power_of_two)).collect();
-    let can_launch =
-        |&value: &i64| constant.uses.iter().all(|usage| fits(constant, usage, value, profile));
     let mut others: Vec<i64> =
         others.into_iter().rev().filter(|&value| value != present).filter(can_launch).collect();
     let ratio = |value: i64| value.max(present) as f64 / value.min(present) as f64;

@@ -1,7 +1,7 @@
 //! The texts of the spec and of its first header.
 
 use super::find::{Sources, relative};
-use super::parameters::Parameter;
+use super::parameters::{Argument, Parameter};
 use super::patch::with_slashes;
 use super::survey::{Results, Survey};
 use super::{Files, MARK, Settings};
@@ -22,29 +22,29 @@ pub struct Draft<'a> {
     pub sources: &'a Sources,
     pub parameters: &'a [Parameter<'a>],
     pub conditions: BTreeSet<String>,
+    /// Only if there are no `parameters`.
+    pub argument: Option<Argument>,
 }
 
 impl Draft<'_> {
     pub fn spec(&self) -> String {
-        let mut lines = vec![match &self.settings.build {
-            Some(words) => list("build", words),
-            None => format!(
+        let mut lines = Vec::new();
+        let mut program = self.settings.program.clone();
+        match (&self.argument, &self.settings.build) {
+            // One build serves every configuration.
+            (Some(argument), _) => program[argument.index] = "{THREADS}".to_owned(),
+            (None, Some(words)) => lines.push(list("build", words)),
+            (None, None) => lines.push(format!(
                 "# build = [\"make\", \"-B\"] # {MARK}, unless the program reads each parameter as a variable"
-            ),
-        }];
+            )),
+        }
         if !self.parameters.is_empty() {
             lines.push(format!("header = {}", Value::from(self.files.header_name())));
         }
-        lines.push(list("program", &self.settings.program));
-        let paths = self
-            .sources
-            .files
-            .iter()
-            .map(|source| with_slashes(&relative(&source.path, &self.files.folder)));
+        lines.push(list("program", &program));
+        let paths = self.sources.files.iter().map(|source| with_slashes(&relative(&source.path, &self.files.folder)));
         lines.push(match Vec::from_iter(paths) {
-            paths if paths.is_empty() => {
-                format!("sources = [] # {MARK}: the files that have the kernels")
-            }
+            paths if paths.is_empty() => format!("sources = [] # {MARK}: the files that have the kernels"),
             paths => list("sources", &paths),
         });
         if let Results::Close { element } = &self.survey.results {
@@ -54,18 +54,22 @@ impl Draft<'_> {
         if !self.conditions.is_empty() {
             lines.push(list("require", &Vec::from_iter(self.conditions.iter().cloned())));
         }
-        if self.parameters.is_empty() {
-            lines.push(format!(
-                "\n[space] # {MARK}: each parameter's values, starting with your program's"
-            ));
-            lines.push(format!("# THREADS = [{}, ...]", self.survey.kernels[0].shapes[0].block[0]));
-        } else {
-            lines.push("\n[space] # The first value is the one that the program had.".to_owned());
-            for Parameter { name, values, constant } in self.parameters {
-                lines.push(format!("{name} = {values:?} # {}", kernel_names(&constant.kernels())));
-            }
+        format!("{}\n\n{}", lines.join("\n"), self.space())
+    }
+
+    fn space(&self) -> String {
+        let line = |Parameter { name, values, constant }: &Parameter<'_>| {
+            format!("{name} = {values:?} # {}\n", kernel_names(&constant.kernels()))
+        };
+        let heading = "[space] # The first value is the one that the program had.";
+        match &self.argument {
+            Some(argument) => format!("{heading}\nTHREADS = {:?}\n", argument.values),
+            None if self.parameters.is_empty() => format!(
+                "[space] # {MARK}: each parameter's values, starting with your program's\n# THREADS = [{}, ...]\n",
+                self.survey.kernels[0].shapes[0].block[0]
+            ),
+            None => format!("{heading}\n{}", String::from_iter(self.parameters.iter().map(line))),
         }
-        lines.join("\n") + "\n"
     }
 
     /// With the present values. `probe tune` adds the profile's constants.

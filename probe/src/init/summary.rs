@@ -3,7 +3,7 @@
 use super::MARK;
 use super::find::{Constant, Sources, relative};
 use super::parameters::Selection;
-use super::spec::kernel_names;
+use super::spec::{Draft, kernel_names};
 use super::survey::{Results, Survey};
 use crate::observe::Kernel;
 use crate::{output, units};
@@ -68,13 +68,43 @@ pub fn parameters(selection: &Selection<'_>, sources: &Sources, current: &Path) 
     text
 }
 
-pub fn nothing_found(sources: &Sources) -> String {
-    let cause = if sources.files.is_empty() {
-        "No C or C++ file here defines these kernels. If one elsewhere does, name its folder with --in"
+pub fn without_patch(draft: &Draft<'_>) -> String {
+    let spec = quoted(&draft.settings.spec);
+    if draft.argument.is_some() {
+        return format!(
+            "The block's size seems to be an argument of the program, so it needs no patch. Wrote {spec}. Now:\n  {}",
+            tune_command(&spec)
+        );
+    }
+    let cause = if draft.sources.files.is_empty() {
+        "No C or C++ file here defines these kernels; if one elsewhere does, name its folder with --in"
     } else {
         "No constant was found that sets a block or a tile of these kernels"
     };
-    format!("{cause}. So there is no patch: complete the spec where it says {MARK}.")
+    format!("{cause}. So there is no patch. Wrote {spec}; complete it where it says {MARK}.")
+}
+
+/// The patch applies in `root`.
+pub fn next_steps(draft: &Draft<'_>, root: &Path, current: &Path) -> String {
+    let files = draft.files;
+    let [spec, header, patch] = [files.spec(), files.header(), files.patch()].map(|path| quoted(&relative(&path, current)));
+    let elsewhere = if root == current { String::new() } else { format!("-C {} ", quoted(&relative(root, current))) };
+    let to_do = if draft.settings.build.is_some() { "" } else { " and fill in `build`" };
+    format!(
+        "Wrote {spec}, {header} and {patch}. Read the patch{to_do}, then:\n  git {elsewhere}apply {}\n  {}",
+        quoted(&relative(&files.patch(), root)),
+        tune_command(&spec)
+    )
+}
+
+fn tune_command(spec: &str) -> String {
+    format!("probe tune {spec} -o gpus/mine.toml")
+}
+
+/// As a shell reads it.
+fn quoted(path: &Path) -> String {
+    let text = path.display().to_string();
+    shlex::try_quote(&text).map_or(text.clone(), String::from)
 }
 
 /// Only the user can tell whether a weaker check will do, so those are given as choices.
