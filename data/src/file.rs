@@ -69,6 +69,36 @@ pub struct Winner {
     pub compiler: Option<String>,
     /// If its spec has the key `winners`.
     pub by_size: Option<BySize>,
+    /// Of a whole program, the kernels with the most time. Only `probe report` reads them.
+    pub kernels: Vec<KernelTimes>,
+    /// The time against each parameter. Only `probe report` reads them.
+    pub sweeps: Vec<Sweep>,
+}
+
+/// One kernel of a program. A time is 0 where it did not run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KernelTimes {
+    /// Without the arguments of its template.
+    pub name: String,
+    /// With the winner.
+    pub micros: f64,
+    /// With the spec's default.
+    pub default_micros: f64,
+}
+
+/// What a search saw of one parameter.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sweep {
+    /// Its name.
+    pub parameter: String,
+    /// Those that were timed.
+    pub values: Vec<Scalar>,
+    /// For each value, the least time of a right configuration that has it.
+    pub micros: Vec<f64>,
+    /// The values that failed in every configuration that was tried with them.
+    pub failed: Vec<Scalar>,
+    /// The kernels of a program whose time that is. If there are none, it is the whole time.
+    pub kernels: Vec<String>,
 }
 
 /// A file whose change makes a winner stale.
@@ -86,7 +116,8 @@ impl Winner {
         let mut rule = self.by_size.iter().flat_map(|by_size| &by_size.rule);
         let has_conditions =
             self.sizes_fingerprint.is_some() || rule.any(|line| line.require.is_some());
-        if has_conditions || !self.files.is_empty() {
+        let has_plots = !self.kernels.is_empty() || !self.sweeps.is_empty();
+        if has_conditions || has_plots || !self.files.is_empty() {
             return 4;
         }
         if self.by_size.is_some() { 3 } else { 2 }

@@ -34,7 +34,8 @@ pub use constants::{Constant, InC, Owner, Scalar, constants, specific_target, ti
 pub use doubts::doubts;
 pub use error::{Fault, LoadError};
 pub use file::{
-    BySize, Conditions, FORMAT, ListedFile, Measurement, ProfileFile, Published, TimedSize, Winner,
+    BySize, Conditions, FORMAT, KernelTimes, ListedFile, Measurement, ProfileFile, Published,
+    Sweep, TimedSize, Winner,
 };
 pub use fleet::{Fleet, FleetTile, PlanError, common_profile, row_tiles};
 #[cfg(feature = "decode")]

@@ -11,6 +11,16 @@ pub fn schema() -> Value {
     let sizes = json!({"type": "object", "additionalProperties": whole});
     let list = |items: Value| json!({"type": "array", "items": items});
     let time = json!({"type": "number", "exclusiveMinimum": 0});
+    let time_or_0 = json!({"type": "number", "minimum": 0});
+    let kernel = closed(
+        json!({"name": text(), "micros": time_or_0, "default_micros": time_or_0}),
+        &["name", "micros", "default_micros"],
+    );
+    let scalars = list(scalar.clone());
+    let sweep = closed(
+        json!({"parameter": text(), "values": scalars, "micros": list(time_or_0.clone()), "failed": scalars, "kernels": list(text())}),
+        &["parameter", "values", "micros"],
+    );
     let mut properties = json!({
         "format": {"type": "integer", "minimum": 1, "maximum": FORMAT},
         "name": name,
@@ -34,7 +44,7 @@ pub fn schema() -> Value {
                     "winners": list(json!({"type": "object", "additionalProperties": scalar})),
                     "rule": list(closed(json!({"up_to": sizes, "require": text(), "winner": whole}), &["winner"])),
                     "times": list(closed(
-                        json!({"at": sizes, "micros": list(json!({"type": "number", "minimum": 0})), "default_micros": time}),
+                        json!({"at": sizes, "micros": list(time_or_0.clone()), "default_micros": time}),
                         &["at", "micros", "default_micros"],
                     )),
                     "micros": time,
@@ -45,6 +55,8 @@ pub fn schema() -> Value {
                     "require_fingerprint": text(),
                     "sizes_fingerprint": text(),
                     "files": list(closed(json!({"path": text(), "hash": text()}), &["path", "hash"])),
+                    "kernels": list(kernel),
+                    "sweeps": list(sweep),
                 }),
                 &["best", "micros", "default_micros", "fingerprint", "require_fingerprint"],
             ),

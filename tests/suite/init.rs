@@ -32,7 +32,8 @@ fn it_writes_a_spec_a_header_and_a_patch_and_replaces_nothing() {
     let folder = folder();
     folder.write("src/k.cu", KERNEL);
     let program = format!("-- ./program {LAUNCH} launch=of_a_library,9,128,300 copy=1,2.5");
-    init(&folder, "true && true", &program).is(0, &["src/k.cu:1", "byte for byte", "git apply app.patch"]);
+    init(&folder, "true && true", &program)
+        .is(0, &["src/k.cu:1", "byte for byte", "git apply app.patch"]);
     let lines = [
         r#"build = ["sh", "-c", "true && true"]"#,
         r#"header = "app.tuned.h""#,
@@ -41,7 +42,10 @@ fn it_writes_a_spec_a_header_and_a_patch_and_replaces_nothing() {
     ];
     has_lines(&folder.read("app.tune.toml"), &lines);
     has_lines(&folder.read("app.tuned.h"), &["#define TUNED_BLOCK 256"]);
-    has_lines(&folder.read("app.patch"), &["+#include \"../app.tuned.h\"", "+#define BLOCK TUNED_BLOCK"]);
+    has_lines(
+        &folder.read("app.patch"),
+        &["+#include \"../app.tuned.h\"", "+#define BLOCK TUNED_BLOCK"],
+    );
     assert_eq!(folder.read("src/k.cu"), KERNEL);
     folder.probe("emit h200 --lang c --tuned app.tune.toml").is(0, &["#define TUNED_BLOCK 256"]);
 
@@ -74,7 +78,9 @@ fn a_failure_gets_its_cause_and_leaves_no_file() {
 #[test]
 fn without_sources_the_kernels_are_listed_and_the_spec_has_marks() {
     let folder = folder();
-    folder.probe(&format!("init app.tune.toml -- ./program {LAUNCH} copy=1")).is(0, &["scale", "FILL IN"]);
+    folder
+        .probe(&format!("init app.tune.toml -- ./program {LAUNCH} copy=1"))
+        .is(0, &["scale", "FILL IN"]);
     assert_eq!(written(&folder), ["app.tune.toml"]);
     has_lines(&folder.read("app.tune.toml"), &["sources = [] # FILL IN", "# THREADS = [256, ...]"]);
 }
@@ -85,7 +91,8 @@ fn a_block_from_the_command_line_is_tuned_there() {
     folder.write("k.cu", KERNEL.replace("256", "atoi(argv[1])"));
     folder.write("run.sh", "./program launch=scale,64,$1,100 copy=1");
     init(&folder, "true", "-- sh run.sh 256").is(0, &["needs no patch"]);
-    let lines = [r#"program = ["sh", "run.sh", "{THREADS}"]"#, "THREADS = [256, 512, 128, 1024, 64]"];
+    let lines =
+        [r#"program = ["sh", "run.sh", "{THREADS}"]"#, "THREADS = [256, 512, 128, 1024, 64]"];
     has_lines(&folder.read("app.tune.toml"), &lines);
 }
 
@@ -100,7 +107,10 @@ fn a_weaker_check_is_offered_and_never_written() {
     for (steps, said, key) in cases {
         let folder = folder();
         folder.write("k.cu", KERNEL);
-        folder.write("run.sh", format!("echo >> runs; RUN=$(wc -l < runs); ./program {LAUNCH} {steps}"));
+        folder.write(
+            "run.sh",
+            format!("echo >> runs; RUN=$(wc -l < runs); ./program {LAUNCH} {steps}"),
+        );
         init(&folder, "true", "-- sh run.sh").is(0, &[said]);
         let spec = folder.read("app.tune.toml");
         assert!(!spec.contains("tolerance") && !spec.contains("unchecked"), "{spec}");
@@ -114,7 +124,10 @@ fn a_captures_starter_has_its_source_and_the_names_of_its_arguments() {
     folder.write("src/k.cu", "__global__ void scale(float* out, size_t count) {}");
     capture(&folder, "--kernel scale -o out/k.capture -- ./program scale=3").is(0, &[]);
     let spec = folder.read("out/k.tune.toml");
-    has_lines(&spec, &["source = \"../src/k.cu\"", "#   arg0 (out): 8 bytes = a pointer", "#   arg1 (count): "]);
+    has_lines(
+        &spec,
+        &["source = \"../src/k.cu\"", "#   arg0 (out): 8 bytes = a pointer", "#   arg1 (count): "],
+    );
 }
 
 fn apply_and_tune(folder: &Folder) -> serde_json::Value {
@@ -142,7 +155,9 @@ fn three_commands_make_a_program_faster_and_reject_a_wrong_value() {
     run(&mut folder.command(folder.path("main"))).is(0, &["wide 9 512", "exact 17 256"]);
 
     let page = folder.probe("report gpus/mine.toml").is(0, &[]).stdout;
-    for text in ["<td>wide<td>", "120 us to 100 us", "The time of exact.", "Failed wherever tried: 512"] {
+    for text in
+        ["<td>wide<td>", "120 us to 100 us", "The time of exact.", "Failed wherever tried: 512"]
+    {
         assert!(page.contains(text), "no {text:?} in:\n{page}");
     }
 }
@@ -166,11 +181,17 @@ fn three_commands_tune_two_constants_of_one_name_under_cmake() {
         folder.write(&format!("src/{name}.cpp"), &text);
         folder.write(&format!("old/{name}.cpp"), &text);
     }
-    folder.write("main.cpp", "void run_wide(), run_narrow();\nint main() { run_wide(); run_narrow(); }\n");
+    folder.write(
+        "main.cpp",
+        "void run_wide(), run_narrow();\nint main() { run_wide(); run_narrow(); }\n",
+    );
     init(&folder, "cmake -B build && cmake --build build", "-- build/app").is(0, &[]);
     assert!(!folder.read("app.patch").contains("old/"));
     let summary = apply_and_tune(&folder);
-    assert_eq!(summary["best"], serde_json::json!({"TUNED_WIDE_BLOCK": 512, "TUNED_NARROW_BLOCK": 64}));
+    assert_eq!(
+        summary["best"],
+        serde_json::json!({"TUNED_WIDE_BLOCK": 512, "TUNED_NARROW_BLOCK": 64})
+    );
     assert!(summary["evaluations"].as_u64().unwrap() <= 8, "{summary}");
     run(&mut folder.command(folder.path("build/app"))).is(0, &["wide 4 512", "narrow 32 64"]);
 }

@@ -20,11 +20,18 @@ fn kernel(name: &str, rng: &mut Rng) -> String {
         format!("{value:#x}"),
         format!("0{value:o}"),
     ]);
-    let number = pick(&[plain.clone(), format!("({plain})"), format!("({} * 2)", value / 2), format!("(1 << {})", u32::ilog2(value))]);
+    let number = pick(&[
+        plain.clone(),
+        format!("({plain})"),
+        format!("({} * 2)", value / 2),
+        format!("(1 << {})", u32::ilog2(value)),
+    ]);
     let size = format!("{name}_size");
     let declaration = pick(&[
         format!("#define {size} {number} // \u{e9}"),
-        format!("#ifndef {size}\n#  define {size} \\\n  {number}\n#endif\n#if {size} != {value}\n#error\n#endif"),
+        format!(
+            "#ifndef {size}\n#  define {size} \\\n  {number}\n#endif\n#if {size} != {value}\n#error\n#endif"
+        ),
         format!("#define {size} {} * 2", value / 2),
         format!("const int {name}_other = {value}, {size} = {number};"),
         format!("constexpr auto {size} = {number};"),
@@ -80,13 +87,16 @@ fn a_patch_changes_no_value_no_type_and_no_encoding() {
         let paths: [&str; FILES] = ["a.cuh", "src/b.cuh", "my kernels/c.cuh"];
         let (mut includes, mut calls) = (String::new(), String::new());
         for (file, path) in paths.iter().enumerate() {
-            let names = Vec::from_iter((0..KERNELS_PER_FILE).map(|index| format!("k{file}{index}")));
+            let names =
+                Vec::from_iter((0..KERNELS_PER_FILE).map(|index| format!("k{file}{index}")));
             let text = String::from_iter(names.iter().map(|name| kernel(name, &mut rng)));
             folder.write(path, encoded(&text, &mut rng));
             includes += &format!("#include \"{path}\"\n");
             calls.extend(names.iter().map(|name| format!("run_{name}(n); ")));
         }
-        let main = format!("{includes}int main() {{ for (int n : {{1, 1023, 1024, 1025, 5000}}) {{ {calls} }} }}\n");
+        let main = format!(
+            "{includes}int main() {{ for (int n : {{1, 1023, 1024, 1025, 5000}}) {{ {calls} }} }}\n"
+        );
         folder.write("main.cu", main);
         let styles = || paths.map(|path| style(&fs::read(folder.path(path)).unwrap()));
         let before = (build_and_run(&folder), styles());
@@ -94,7 +104,11 @@ fn a_patch_changes_no_value_no_type_and_no_encoding() {
         init(&folder, "true", "-- ./main").is(0, &[]);
         let parameters = folder.read("app.tuned.h").matches("#define").count();
         assert!(parameters >= 10, "seed {seed}: only {parameters} were found");
-        let apply = if seed % 2 == 0 { "git init -q && git apply app.patch" } else { "patch -p1 < app.patch" };
+        let apply = if seed % 2 == 0 {
+            "git init -q && git apply app.patch"
+        } else {
+            "patch -p1 < app.patch"
+        };
         run(folder.command("sh").args(["-c", apply])).is(0, &[]);
         assert_eq!((build_and_run(&folder), styles()), before, "seed {seed}");
     }

@@ -48,7 +48,7 @@ fn the_winner_goes_into_a_new_profile_and_tuning_again_costs_only_what_is_new() 
     assert_eq!(others(calls(&folder)).len(), 12);
     let profile = folder.read("gpus/gpu.toml");
     assert!(
-        profile.starts_with("format = 2\n")
+        profile.starts_with("format = 4\n")
             && profile.contains("\n[tuned.k]\nbest = { A = 4, B = true }\n"),
         "{profile}"
     );

@@ -76,7 +76,7 @@ fn few_winners_get_exact_borders_and_tuning_twice_changes_no_file() {
 
     let profile = folder.read("gpus/gpu.toml");
     let rule = "rule = [\n    { up_to = { n = 96 }, winner = 1 },\n    { up_to = { n = 768 }, winner = 0 },\n    { winner = 2 },\n]\n";
-    assert!(profile.starts_with("format = 3\n") && profile.contains(rule), "{profile}");
+    assert!(profile.starts_with("format = 4\n") && profile.contains(rule), "{profile}");
     let words = [
         "nothing changed",
         "winner 1 if n <= 96",
@@ -115,12 +115,12 @@ fn noise_alone_adds_no_winner() {
 }
 
 #[test]
-fn a_range_without_winners_has_one_winner_in_format_2_and_lists_get_the_nearest() {
+fn a_range_without_winners_has_one_winner_and_lists_get_the_nearest() {
     let folder = by_size("");
     folder.edit("k/k.tune.toml", "winners = 4\n", "");
     assert_eq!(tune(&folder, "").is(0, &[]).json()["best"]["T"], 64);
     assert!(
-        folder.read("gpus/gpu.toml").starts_with("format = 2\n")
+        !folder.read("gpus/gpu.toml").contains("rule = ")
             && emitted(&folder).get("WINNERS").is_none()
     );
 

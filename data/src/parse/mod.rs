@@ -3,6 +3,7 @@
 mod by_size;
 mod cuda;
 mod faults;
+mod learned;
 mod program;
 mod space;
 mod spec;

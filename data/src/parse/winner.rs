@@ -6,7 +6,7 @@ use super::values::{Entry, entries};
 use crate::spec::is_kernel_name;
 use crate::{ListedFile, Winner};
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 14] = [
     "best",
     "micros",
     "default_micros",
@@ -19,6 +19,8 @@ const KEYS: [&str; 12] = [
     "times",
     "files",
     "sizes_fingerprint",
+    "kernels",
+    "sweeps",
 ];
 
 impl Reader<'_> {
@@ -50,6 +52,8 @@ impl Reader<'_> {
             times,
             files,
             sizes_fingerprint,
+            kernels,
+            sweeps,
         ] = parts
         else {
             let missing = KEYS[parts.iter().position(Option::is_none)?];
@@ -65,14 +69,12 @@ impl Reader<'_> {
                     .refuse(entry, &format!("needs both `winners` and `rule`, or neither; {FIX}"));
             }
         };
-        let files = match files {
-            Some(files) => self.each(files, Self::listed_file)?,
-            None => Vec::new(),
-        };
         Some(Winner {
             best,
             by_size,
-            files,
+            files: self.each_if_any(files, Self::listed_file)?,
+            kernels: self.each_if_any(kernels, Self::kernel_times)?,
+            sweeps: self.each_if_any(sweeps, Self::sweep)?,
             micros: self.faults.positive(micros)?,
             default_micros: self.faults.positive(default_micros)?,
             fingerprint: self.faults.text(fingerprint)?,

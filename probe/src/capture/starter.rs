@@ -59,7 +59,8 @@ pub fn spec(capture: &Capture, path: &Path) -> Result<String> {
 
     lines.push("\n# The arguments. argN_atM is the field at byte M of a struct.".to_owned());
     for index in 0..launch.arguments.len() {
-        let name = names.get(index).filter(|name| !name.is_empty()).map(|name| format!(" ({name})"));
+        let name =
+            names.get(index).filter(|name| !name.is_empty()).map(|name| format!(" ({name})"));
         lines.extend(argument(capture, &signature, index, &name.unwrap_or_default()));
     }
 

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Options {
-    /// A recorded profile, or the .curves.json beside it
+    /// A recorded or tuned profile, or the .curves.json beside it
     file: PathBuf,
     /// The page to write; a name that ends in .svg gets the latency plot alone [default: standard output]
     #[arg(short, long, value_name = "REPORT.html")]
@@ -31,8 +31,7 @@ impl Options {
         let file = Lookup::File(self.file.clone()).load(decode).ok();
         let wants_plot = self.output.as_ref().is_some_and(|path| ends_in(path, "svg"));
         // Tuning through `command` measures nothing, and its winners are still worth a plot.
-        let has_winners =
-            file.iter().flat_map(|file| file.tuned.values()).any(|winner| winner.by_size.is_some());
+        let has_winners = file.as_ref().is_some_and(|file| !file.tuned.is_empty());
         let curves = (path.exists() || wants_plot || !has_winners)
             .then(|| Curves::read(&path))
             .transpose()?;

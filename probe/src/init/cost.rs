@@ -23,7 +23,10 @@ pub struct Cost {
 impl Cost {
     pub fn of(build: &Build, survey: &Survey) -> Self {
         let has_compiled = build.seconds >= MIN_BUILD_SECONDS || names_a_source(&build.log);
-        Self { build_seconds: has_compiled.then_some(build.seconds), run_seconds: survey.wall_seconds }
+        Self {
+            build_seconds: has_compiled.then_some(build.seconds),
+            run_seconds: survey.wall_seconds,
+        }
     }
 
     pub fn max_trials(&self) -> usize {
@@ -44,6 +47,7 @@ impl Cost {
 
     /// With its part of the finals.
     fn trial_seconds(&self) -> f64 {
-        (self.build_seconds.unwrap_or(USUAL_BUILD_SECONDS) + RUNS_PER_TRIAL * self.run_seconds) / SEARCH_SHARE
+        (self.build_seconds.unwrap_or(USUAL_BUILD_SECONDS) + RUNS_PER_TRIAL * self.run_seconds)
+            / SEARCH_SHARE
     }
 }

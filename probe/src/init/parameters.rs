@@ -42,10 +42,13 @@ pub struct Argument {
 impl Argument {
     /// The last of `words` that is the block of `kernel`. Sizes of the problem mostly come first.
     pub fn find(words: &[String], kernel: &Kernel, profile: &Profile) -> Option<Self> {
-        let [threads @ 2.., 1, 1] = kernel.shapes[0].block else { return None };
+        let [threads @ (2..), 1, 1] = kernel.shapes[0].block else { return None };
         let index = words.iter().rposition(|word| *word == threads.to_string())?;
         let most = max_threads_per_block(profile, kernel.registers as usize, 1) as i64;
-        Some(Self { index, values: near(threads.into(), |&value| value % WARP_THREADS == 0 && value <= most) })
+        Some(Self {
+            index,
+            values: near(threads.into(), |&value| value % WARP_THREADS == 0 && value <= most),
+        })
     }
 }
 
@@ -140,7 +143,9 @@ fn expression(term: &Term, parameters: &[Parameter<'_>]) -> Option<String> {
 }
 
 fn values(constant: &Constant<'_>, profile: &Profile) -> Vec<i64> {
-    near(constant.value(), |&value| constant.uses.iter().all(|usage| fits(constant, usage, value, profile)))
+    near(constant.value(), |&value| {
+        constant.uses.iter().all(|usage| fits(constant, usage, value, profile))
+    })
 }
 
 /// The present value, then its halves and doubles and the powers of two near it that can launch.

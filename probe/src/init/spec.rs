@@ -42,9 +42,15 @@ impl Draft<'_> {
             lines.push(format!("header = {}", Value::from(self.files.header_name())));
         }
         lines.push(list("program", &program));
-        let paths = self.sources.files.iter().map(|source| with_slashes(&relative(&source.path, &self.files.folder)));
+        let paths = self
+            .sources
+            .files
+            .iter()
+            .map(|source| with_slashes(&relative(&source.path, &self.files.folder)));
         lines.push(match Vec::from_iter(paths) {
-            paths if paths.is_empty() => format!("sources = [] # {MARK}: the files that have the kernels"),
+            paths if paths.is_empty() => {
+                format!("sources = [] # {MARK}: the files that have the kernels")
+            }
             paths => list("sources", &paths),
         });
         if let Results::Close { element } = &self.survey.results {

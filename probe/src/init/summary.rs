@@ -87,8 +87,13 @@ pub fn without_patch(draft: &Draft<'_>) -> String {
 /// The patch applies in `root`.
 pub fn next_steps(draft: &Draft<'_>, root: &Path, current: &Path) -> String {
     let files = draft.files;
-    let [spec, header, patch] = [files.spec(), files.header(), files.patch()].map(|path| quoted(&relative(&path, current)));
-    let elsewhere = if root == current { String::new() } else { format!("-C {} ", quoted(&relative(root, current))) };
+    let [spec, header, patch] =
+        [files.spec(), files.header(), files.patch()].map(|path| quoted(&relative(&path, current)));
+    let elsewhere = if root == current {
+        String::new()
+    } else {
+        format!("-C {} ", quoted(&relative(root, current)))
+    };
     let to_do = if draft.settings.build.is_some() { "" } else { " and fill in `build`" };
     format!(
         "Wrote {spec}, {header} and {patch}. Read the patch{to_do}, then:\n  git {elsewhere}apply {}\n  {}",

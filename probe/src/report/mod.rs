@@ -1,5 +1,6 @@
-//! The curves of a record, and the winners by size of its profile, as one self-contained HTML page.
+//! The curves of a record, and the winners of its profile, as one self-contained HTML page.
 
+mod learned;
 mod plot;
 mod winners;
 

@@ -1,5 +1,6 @@
-//! Each winner's time against size, with the default and the borders.
+//! A section for each winner, and its time against size with the default and the borders.
 
+use super::learned;
 use super::plot::{Plot, Scale};
 use crate::units;
 use anyhow::Result;
@@ -7,19 +8,21 @@ use gpu_consts_data::{BySize, ProfileFile, TimedSize, winner_by_rule};
 use html_escape::encode_safe;
 use std::collections::BTreeSet;
 
-/// A section for each kernel of `file` that has winners by size.
 pub fn sections(file: &ProfileFile) -> Result<String> {
     let mut text = String::new();
     for (name, winner) in &file.tuned {
-        let Some(by_size) = &winner.by_size else { continue };
         text += &format!(
-            "<h2>The winners of {}</h2>\n<pre>{}</pre>\n",
+            "<h2>The winner{} of {}</h2>\n<pre>{}</pre>\n",
+            if winner.by_size.is_some() { "s" } else { "" },
             encode_safe(name),
             encode_safe(&units::winner(winner))
         );
-        for (size, _) in by_size.times.first().into_iter().flat_map(|first| &first.at) {
-            text += &along(by_size, size)?;
+        if let Some(by_size) = &winner.by_size {
+            for (size, _) in by_size.times.first().into_iter().flat_map(|first| &first.at) {
+                text += &along(by_size, size)?;
+            }
         }
+        text += &learned::section(winner);
     }
     Ok(text)
 }

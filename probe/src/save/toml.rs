@@ -4,7 +4,8 @@
 use anyhow::{Context, Result};
 use gpu_consts::Field;
 use gpu_consts_data::{
-    Branch, Conditions, ListedFile, Measurement, ProfileFile, Scalar, TimedSize, Winner,
+    Branch, Conditions, KernelTimes, ListedFile, Measurement, ProfileFile, Scalar, Sweep,
+    TimedSize, Winner,
 };
 use std::collections::BTreeMap;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
@@ -235,9 +236,34 @@ fn winner(winner: &Winner) -> Vec<(String, Value)> {
         ("fingerprint", Some((&winner.fingerprint).into())),
         ("require_fingerprint", Some((&winner.require_fingerprint).into())),
         ("sizes_fingerprint", winner.sizes_fingerprint.as_ref().map(Value::from)),
-        ("files", (!winner.files.is_empty()).then(|| one_a_line(winner.files.iter().map(listed)))),
+        ("files", unless_empty(&winner.files, listed)),
+        ("kernels", unless_empty(&winner.kernels, kernel_times)),
+        ("sweeps", unless_empty(&winner.sweeps, sweep)),
         ("times", by_size.map(|stored| one_a_line(stored.times.iter().map(timed)))),
     ])
+}
+
+fn kernel_times(KernelTimes { name, micros, default_micros }: &KernelTimes) -> Value {
+    inline([
+        ("name", name.into()),
+        ("micros", (*micros).into()),
+        ("default_micros", (*default_micros).into()),
+    ])
+}
+
+fn sweep(Sweep { parameter, values, micros, failed, kernels }: &Sweep) -> Value {
+    let parts = [
+        ("parameter", Some(parameter.into())),
+        ("values", Some(values.iter().map(scalar).collect())),
+        ("micros", Some(micros.iter().copied().collect())),
+        ("failed", (!failed.is_empty()).then(|| failed.iter().map(scalar).collect())),
+        ("kernels", (!kernels.is_empty()).then(|| kernels.iter().collect())),
+    ];
+    InlineTable::from_iter(present(parts.into())).into()
+}
+
+fn unless_empty<T>(items: &[T], write: impl Fn(&T) -> Value) -> Option<Value> {
+    (!items.is_empty()).then(|| one_a_line(items.iter().map(write)))
 }
 
 /// So that a diff shows which item has changed.

@@ -11,6 +11,7 @@ use super::store::Store;
 use super::strategy::Point;
 use super::timings::{Column, DEFAULT, Row, Timings};
 use super::workload::Workload;
+use crate::statistics::geometric_mean;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
@@ -157,6 +158,25 @@ impl<'a> Evaluator<'a> {
     pub fn default_seconds(&self) -> Option<f64> {
         let seconds = |&row: &Row| Some(self.timings.measurement(DEFAULT, row)?.wall_seconds);
         self.searched.iter().map(seconds).sum()
+    }
+
+    /// What each kernel of a program takes today, as a geometric mean over the workloads of the search.
+    pub fn kernel_micros(&self, column: Column) -> BTreeMap<String, f64> {
+        let mut times: BTreeMap<&String, Vec<f64>> = BTreeMap::new();
+        for &row in &self.searched {
+            let Some((timed, micros)) =
+                self.timings.measurement(column, row).zip(self.timings.micros(column, row))
+            else {
+                continue;
+            };
+            for kernel in &timed.program_kernels {
+                times
+                    .entry(&kernel.name)
+                    .or_default()
+                    .push(kernel.micros * (micros / timed.micros));
+            }
+        }
+        times.into_iter().map(|(name, micros)| (name.clone(), geometric_mean(micros))).collect()
     }
 
     /// One for each cell of those of `columns` that have not failed, wherever in `rows` they are valid.

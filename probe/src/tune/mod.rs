@@ -171,6 +171,8 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
         sizes_fingerprint: spec
             .sizes_fingerprint(findings.by_size.as_ref().map_or(&[], |stored| &stored.rule)),
         by_size: findings.by_size,
+        kernels: findings.kernels,
+        sweeps: summary::sweeps(&evaluator, &tally.searched.columns)?,
         micros: findings.micros,
         default_micros: findings.default_micros,
         fingerprint,

@@ -223,7 +223,9 @@ impl<'a> Rules<'a> {
             || if self.competes_by_size() { None } else { self.space.list_for_all_sizes() };
         let Some(points) = self.space.list().or_else(shorter) else {
             ensure!(
-                limits.budget.is_some() || limits.evaluations.is_some(),
+                limits.budget.is_some()
+                    || limits.evaluations.is_some()
+                    || self.space.is_searched_by_kernel(),
                 "{} has too many configurations to list (the limit is {MOST_LISTED}); pass --budget 60s or --evaluations 200 to search a part of them",
                 self.space.spec.path.display()
             );

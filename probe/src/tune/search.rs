@@ -4,7 +4,7 @@ use super::evaluator::{Evaluator, Pass, Task};
 use super::limits::{LEAST_ROUNDS, Limits};
 use super::progress::Progress;
 use super::rules::{Admission, LeftOut, Starts};
-use super::strategy::{Candidates, Point, Strategy};
+use super::strategy::{Candidates, Point, Proposer};
 use super::timings::{Column, DEFAULT};
 use crate::statistics::geometric_mean;
 use anyhow::Result;
@@ -46,7 +46,7 @@ pub struct Searched {
 
 struct Search<'s, 'a> {
     evaluator: &'s mut Evaluator<'a>,
-    strategy: Strategy<'s>,
+    strategy: Proposer<'s>,
     progress: Progress,
     limits: &'s Limits,
     starts: VecDeque<Point>,
@@ -68,7 +68,11 @@ pub fn search<'s>(
     limits: &'s Limits,
 ) -> Result<Searched> {
     let (mut known, mut most_evaluations) = (Vec::new(), limits.evaluations);
-    if let Candidates::Listed(points) = &candidates {
+    if evaluator.space.is_searched_by_kernel() {
+        // About as many as it takes to try each value alone.
+        let others: usize = evaluator.space.spec.space.iter().map(|own| own.values.len() - 1).sum();
+        most_evaluations = Some(limits.evaluations.unwrap_or(usize::MAX).min(1 + others));
+    } else if let Candidates::Listed(points) = &candidates {
         most_evaluations = Some(limits.evaluations.unwrap_or(usize::MAX).min(points.len()));
         // With a limit on evaluations, the cache must not change which ones a seed gets.
         if most_evaluations == Some(points.len()) && evaluator.timings.has_earlier_runs() {
@@ -80,7 +84,7 @@ pub fn search<'s>(
         }
     }
     let mut search = Search {
-        strategy: Strategy::new(&evaluator.space.axes(), candidates, limits.seed),
+        strategy: Proposer::new(evaluator, candidates, limits.seed),
         evaluator,
         progress: Progress::new(most_evaluations, limits.after(1.0))?,
         limits,
@@ -95,6 +99,7 @@ pub fn search<'s>(
     };
     known.into_iter().for_each(|column| search.report(column));
     search.run()?;
+    search.finish()?;
     Ok(search.searched)
 }
 
@@ -126,6 +131,20 @@ impl Search<'_, '_> {
             }
             self.progress.log_now_and_then();
         }
+    }
+
+    /// Times the strategy's last proposal, whatever the budget, since all its gains may lie in it.
+    fn finish(&mut self) -> Result<()> {
+        let is_full =
+            self.limits.evaluations.is_some_and(|most| self.searched.columns.len() >= most);
+        let Some(point) = self.strategy.last_proposal().filter(|_| !is_full) else { return Ok(()) };
+        self.evaluator.bench.start_build(&point)?;
+        if let Some(column) = self.evaluator.admit(&point)? {
+            let rows = self.evaluator.searched.clone();
+            self.evaluator.fill(&[column], &rows)?;
+            self.report(column);
+        }
+        Ok(())
     }
 
     fn outstanding(&self) -> usize {
@@ -167,7 +186,7 @@ impl Search<'_, '_> {
             // In a large space, this is also where an expression that cannot be evaluated shows.
             if let Admission::LeftOut(reason) = self.evaluator.rules.admission(&point)? {
                 self.searched.left_out.push(reason);
-                self.strategy.report(&point, None);
+                self.strategy.report_failure(&point);
             } else if let Some(column) = finished_column(self.evaluator, &point)? {
                 self.report(column);
             } else {
@@ -190,9 +209,12 @@ impl Search<'_, '_> {
         if is_full && !is_required {
             return None;
         }
+        let is_last = self.outstanding() == 0
+            && self.limits.evaluations == Some(self.searched.columns.len() + 1);
         self.starts
             .pop_front()
             .inspect(|point| self.strategy.reserve(point))
+            .or_else(|| if is_last { self.strategy.last_proposal() } else { None })
             .or_else(|| self.strategy.propose())
     }
 
@@ -250,8 +272,10 @@ impl Search<'_, '_> {
                 timings.micros(column, row).is_none() || timings.earlier_run(column, row).is_some()
             });
             self.searched.cached += usize::from(is_cached && timings.has_earlier_runs());
+            self.strategy.report_time(self.evaluator, column, micros);
+        } else {
+            self.strategy.report_failure(point);
         }
-        self.strategy.report(point, micros);
         self.searched.columns.insert(column);
         self.progress.advance();
     }

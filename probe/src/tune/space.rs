@@ -8,7 +8,7 @@ use super::workload::Workload;
 use crate::units;
 use anyhow::{Result, anyhow};
 use gpu_consts_data::render::DEFAULT_PREFIX;
-use gpu_consts_data::spec::words::mentions;
+use gpu_consts_data::spec::{Form, words::mentions};
 use gpu_consts_data::spec::{Line, Parameter, Spec};
 use gpu_consts_data::{Constant, Scalar};
 use regex::Regex;
@@ -110,6 +110,11 @@ impl<'s> Space<'s> {
     /// Whether winners are chosen for more than a few listed sizes, or by size.
     pub fn is_by_size(&self) -> bool {
         self.spec.winners.is_some() || self.domain.first_range().is_some()
+    }
+
+    /// Whether it is a whole program's, with one winner for all sizes.
+    pub fn is_searched_by_kernel(&self) -> bool {
+        matches!(self.spec.form, Form::Program) && !self.is_by_size()
     }
 
     pub fn mentions_sizes(&self, line: &Line) -> bool {

@@ -1,15 +1,19 @@
 //! Chooses the configuration to time next. After a few random ones, a Gaussian process predicts
 //! the speed of a pool of untried configurations, and the most promising of them is proposed.
+//! A whole program is searched `by_kernel` instead.
 
-#[allow(dead_code, reason = "the bench of a whole program is still to come")]
 mod by_kernel;
 mod features;
 mod forecast;
 mod likeness;
+mod proposer;
 mod scores;
 mod space;
 #[cfg(test)]
 mod tests;
+
+pub use by_kernel::Model;
+pub use proposer::Proposer;
 
 use fastrand::Rng;
 use features::Features;

@@ -70,6 +70,7 @@ pub fn findings(evaluator: &Evaluator<'_>, selection: &Selection) -> Result<Find
         ("sizes".to_owned(), checked.iter().map(timed).collect::<Result<_>>()?),
     ]);
     Ok(Findings {
+        kernels: Vec::new(),
         best: evaluator.point(rule.winners[0]).clone(),
         micros: rounded(micros)?,
         default_micros: rounded(default_micros)?,

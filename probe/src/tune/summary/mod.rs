@@ -2,6 +2,9 @@
 
 mod by_size;
 mod kernels;
+mod sweeps;
+
+pub use sweeps::sweeps;
 
 use super::evaluator::Evaluator;
 use super::outcome::{Failure, FailureKind, Measurement, Resources, Traffic};
@@ -14,8 +17,8 @@ use super::timings::{Column, DEFAULT, Row};
 use crate::{output, units};
 use anyhow::{Context, Result};
 use gpu_consts::{Field, Launch, Profile, Shared, occupancy};
-use gpu_consts_data::BySize;
 use gpu_consts_data::render::json;
+use gpu_consts_data::{BySize, KernelTimes};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -33,6 +36,7 @@ pub struct Findings {
     pub micros: f64,
     pub default_micros: f64,
     pub by_size: Option<BySize>,
+    pub kernels: Vec<KernelTimes>,
     /// What the summary and its JSON say of it.
     pub rows: Vec<[String; 2]>,
     pub json: Map<String, Value>,
@@ -73,6 +77,7 @@ impl Findings {
         if !changes.is_empty() {
             findings.rows.push(["kernels".to_owned(), kernels::lines(&changes)]);
             findings.json.insert("kernels".to_owned(), kernels::json(&changes)?);
+            findings.kernels = kernels::stored(&changes)?;
         }
         Ok(findings)
     }
@@ -116,7 +121,15 @@ impl Findings {
             rows.push(["stricter".to_owned(), text]);
         }
         let (micros, default_micros) = (rounded(micros)?, rounded(default_micros)?);
-        Ok(Self { best, micros, default_micros, by_size: None, rows, json: Map::new() })
+        Ok(Self {
+            best,
+            micros,
+            default_micros,
+            by_size: None,
+            kernels: Vec::new(),
+            rows,
+            json: Map::new(),
+        })
     }
 }
 

@@ -8,7 +8,7 @@ mod model;
 #[cfg(test)]
 mod tests;
 
-pub use model::{KernelTimes, Model};
+pub use model::{KernelMicros, Model};
 
 use super::{Axis, Point};
 use model::differences;
@@ -41,7 +41,7 @@ pub struct ByKernel<'a> {
     /// For each parameter, each value's place in ascending order. Choices have no order.
     ranks: Vec<Option<Vec<usize>>>,
     counts: Vec<usize>,
-    allows: &'a dyn Fn(&Point) -> bool,
+    allows: Box<dyn Fn(&Point) -> bool + 'a>,
     model: Model,
     /// The best that is known for each kernel. It need not have been built as a whole.
     base: Point,
@@ -56,7 +56,7 @@ pub struct ByKernel<'a> {
 }
 
 impl<'a> ByKernel<'a> {
-    pub fn new(axes: &[Axis], allows: &'a dyn Fn(&Point) -> bool) -> Self {
+    pub fn new(axes: &[Axis], allows: impl Fn(&Point) -> bool + 'a) -> Self {
         let ranks = |axis: &Axis| match axis {
             Axis::Numbers(all) => Some(
                 all.iter().map(|own| all.iter().filter(|other| *other < own).count()).collect(),
@@ -66,7 +66,7 @@ impl<'a> ByKernel<'a> {
         Self {
             ranks: axes.iter().map(ranks).collect(),
             counts: axes.iter().map(Axis::count).collect(),
-            allows,
+            allows: Box::new(allows),
             model: Model::new(axes.len()),
             base: vec![0; axes.len()],
             outstanding: BTreeMap::new(),
@@ -91,10 +91,8 @@ impl<'a> ByKernel<'a> {
         // Only beside a timing of the base does a move show its kernels.
         let is_blind = moves.iter().flatten().any(|&(axis, _)| !self.model.knows(axis));
         let is_over = moves.is_empty() && self.outstanding.is_empty();
-        if (is_blind || is_over)
-            && let Some(base) = self.combined()
-        {
-            return Some(base);
+        if (is_blind || is_over) && !self.used.contains(&self.base) {
+            return self.combined();
         }
         let point = self.moved(moves.first().map(|_| moves.concat()).as_ref()?);
         self.used.insert(point.clone());
@@ -102,13 +100,14 @@ impl<'a> ByKernel<'a> {
         Some(point)
     }
 
-    /// Proposes the best of each kernel together, unless that was tried.
+    /// Proposes the best of each kernel together, unless that is timed.
     pub fn combined(&mut self) -> Option<Point> {
         let base = self.base.clone();
-        (!self.used.contains(&base)).then(|| {
-            self.reserve(&base);
-            base
-        })
+        if self.model.points().any(|point| *point == base) {
+            return None;
+        }
+        self.reserve(&base);
+        Some(base)
     }
 
     /// Takes note of a point that is being timed.
@@ -118,7 +117,7 @@ impl<'a> ByKernel<'a> {
     }
 
     /// `None` is a failure. The point need not have been proposed.
-    pub fn report(&mut self, point: &Point, times: Option<KernelTimes>) {
+    pub fn report(&mut self, point: &Point, times: Option<KernelMicros>) {
         self.used.insert(point.clone());
         let mut moves = self.outstanding.remove(point).unwrap_or_default();
         match times {

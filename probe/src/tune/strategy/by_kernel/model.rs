@@ -10,10 +10,10 @@ const MIN_CHANGE_OF_KERNEL: f64 = 0.015;
 const MIN_CHANGE_OF_TOTAL: f64 = 0.001;
 
 /// Microseconds by the kernel's name, which is without the arguments of its template.
-pub type KernelTimes = BTreeMap<String, f64>;
+pub type KernelMicros = BTreeMap<String, f64>;
 
 pub struct Model {
-    timings: Vec<(Point, KernelTimes)>,
+    timings: Vec<(Point, KernelMicros)>,
     kernels: BTreeSet<String>,
     /// For each parameter, the kernels that it was seen to touch.
     touched: Vec<BTreeSet<String>>,
@@ -32,7 +32,7 @@ impl Model {
     }
 
     /// It learns from two configurations that differ in one parameter alone.
-    pub fn add(&mut self, point: &Point, times: KernelTimes) {
+    pub fn add(&mut self, point: &Point, times: KernelMicros) {
         self.kernels.extend(times.keys().cloned());
         let total: f64 = times.values().sum();
         for (other, other_times) in &self.timings {
@@ -94,7 +94,7 @@ impl Model {
 }
 
 /// A parameter may choose between kernels, so that one does not run.
-fn time_of(times: &KernelTimes, kernel: &str) -> f64 {
+fn time_of(times: &KernelMicros, kernel: &str) -> f64 {
     times.get(kernel).copied().unwrap_or(0.0)
 }
 
