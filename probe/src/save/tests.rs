@@ -65,7 +65,10 @@ fn a_new_record_keeps_comments_and_what_it_could_not_measure() {
 
 #[test]
 fn every_value_has_the_conditions_of_the_run_that_gave_it() {
-    let old = builtin::load("h200").unwrap();
+    let mut old = builtin::load("h200").unwrap();
+    // Then `[kept]` alone decides the format.
+    old.queried.retain(|field, _| !field.row().is_later());
+    old.measured.retain(|field, _| !field.row().is_later());
     let mut results = repeated(&old);
     results.extend([
         (Field::L2ReadMbPerS, value(5_000_000)),
