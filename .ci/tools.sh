@@ -1,10 +1,10 @@
 # Sourced by .ci/run: installs what the checks need beside Rust, and puts it on the paths.
 tools="$PWD/target/tools"
 
-if ! command -v clang-14 >/dev/null || ! command -v cmake >/dev/null || ! command -v g++ >/dev/null; then
+if ! command -v clang-14 >/dev/null || ! command -v cmake >/dev/null || ! command -v g++ >/dev/null || [ ! -x /usr/sbin/sshd ]; then
   as_root=$([ "$(id -u)" = 0 ] || echo sudo)
   $as_root apt-get update -qq
-  $as_root apt-get install -y -qq clang-14 cmake g++ >/dev/null
+  $as_root apt-get install -y -qq clang-14 cmake g++ make openssh-client openssh-server >/dev/null
 fi
 
 # CUDA 12, since 13 dropped sm_50.
@@ -12,7 +12,7 @@ python3 -m venv "$tools/python"
 source "$tools/python/bin/activate"
 pip install --quiet --disable-pip-version-check \
   nvidia-cuda-nvcc-cu12==12.9.86 nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-{runtime,cccl}-cu12=='12.9.*' \
-  'jsonschema==4.*' 'mypy==1.*'
+  'jsonschema==4.*' 'mypy==1.*' 'ruff==0.*'
 nvidia=$(python3 -c 'import nvidia; print(nvidia.__path__[0])')
 export PATH="$nvidia/cuda_nvcc/bin:$PATH"
 export LD_LIBRARY_PATH="$nvidia/cuda_nvrtc/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -94,10 +95,7 @@ def sweep(profile: str, name: str, folder: Path) -> Iterator[list[object]]:
         for tile in sorted(tiles[shape], key=defines):
             kernel = cupy.RawModule(path=cubins[defines(tile)]).get_function(name)
             kernel.max_dynamic_shared_size_bytes = tile["shared_bytes"]
-
-            def launch() -> None:
-                kernel((tile["grid_blocks"],), (tile["threads"],), arguments, shared_mem=tile["shared_bytes"])
-
+            launch = partial(kernel, (tile["grid_blocks"],), (tile["threads"],), arguments, shared_mem=tile["shared_bytes"])
             output.fill(0)
             launch()
             if not cupy.array_equal(output, expected):
