@@ -141,7 +141,7 @@ impl Call for Query {
         let ComputeCapability { major, minor, .. } = device.compute_capability();
         Ok(Answers {
             name: device.name().to_owned(),
-            compute_capability: (major as usize, minor as usize),
+            compute_capability: (major, minor),
             values: by_key(
                 Field::ALL.iter().filter_map(|&field| Some((field, device.get(field)?))),
             ),

@@ -79,11 +79,7 @@ impl<'a> Rules<'a> {
 
     /// Whether a rule picks among the winners, and can test their conditions.
     pub fn competes_by_size(&self) -> bool {
-        self.space.spec.winners.is_some() && self.space.spec.captures().is_empty()
-    }
-
-    pub fn most_winners(&self) -> usize {
-        if self.competes_by_size() { self.space.spec.winners.unwrap_or(1) } else { 1 }
+        self.space.spec.winners.is_some()
     }
 
     /// Whether `point` meets `require` and can launch on `workload`.

@@ -53,7 +53,7 @@ impl<'s> Space<'s> {
     /// Expressions can read the profile's `constants` as a kernel does.
     pub fn new(spec: &'s Spec, constants: &[Constant], captured: CapturedNumbers) -> Result<Self> {
         let of_gpu = constants.iter().filter_map(|constant| {
-            let number = integer(constant.value.as_ref()?)?;
+            let number = constant.value.as_ref()?.integer()?;
             Some((format!("{DEFAULT_PREFIX}{}", constant.name), Meaning::Number(number)))
         });
         Self::with_constants(spec, of_gpu.collect(), captured)
@@ -61,7 +61,8 @@ impl<'s> Space<'s> {
 
     fn with_constants(spec: &'s Spec, of_gpu: Names, captured: CapturedNumbers) -> Result<Self> {
         let parameters = spec.space.iter().enumerate().map(|(place, parameter)| {
-            let meaning = integer(&parameter.values[0])
+            let meaning = parameter.values[0]
+                .integer()
                 .map_or(Meaning::NoInteger, |_| Meaning::Parameter(place));
             (parameter.name.clone(), meaning)
         });
@@ -124,7 +125,7 @@ impl<'s> Space<'s> {
     /// Two configurations that differ in one of these may differ at some sizes, even if they run
     /// alike on every workload of the search.
     pub fn values_that_meet_sizes(&self, point: &Point) -> Vec<Option<i64>> {
-        let value = |&place: &usize| integer(&self.spec.space[place].values[point[place]]);
+        let value = |&place: &usize| self.spec.space[place].values[point[place]].integer();
         self.meeting_sizes.iter().map(value).collect()
     }
 
@@ -205,7 +206,7 @@ impl<'s> Space<'s> {
         let last = self.spec.space.len() - 1;
         let numbers: Vec<Vec<i64>> = (self.spec.space.iter())
             .map(|parameter| {
-                parameter.values.iter().map(|value| integer(value).unwrap_or(0)).collect()
+                parameter.values.iter().map(|value| value.integer().unwrap_or(0)).collect()
             })
             .collect();
         let whole: Vec<Bounds> = numbers.iter().map(|numbers| Bounds::of(numbers)).collect();
@@ -309,15 +310,6 @@ impl<'s> Space<'s> {
 
     /// Each parameter's value, or 0 if that is no integer.
     pub fn integers(&self, point: &Point) -> Vec<i64> {
-        self.values(point).map(|(_, value)| integer(value).unwrap_or(0)).collect()
-    }
-}
-
-fn integer(value: &Scalar) -> Option<i64> {
-    match *value {
-        Scalar::Unsigned(number) => number.try_into().ok(),
-        Scalar::Negative(number) => Some(number),
-        Scalar::Flag(flag) => Some(flag.into()),
-        Scalar::Float(_) | Scalar::Text(_) => None,
+        self.spec.integers(point)
     }
 }

@@ -32,7 +32,7 @@ pub struct Timings {
     cells: Vec<Cell>,
     /// By the bench's identity, as is the cache.
     cell_of_key: HashMap<String, usize>,
-    cache: Cache<Sample>,
+    cache: Cache<Timing>,
     /// Tells this run's timings from those of earlier ones. It grows with time.
     run: u64,
     /// For each earlier run, how many times as long its configurations take today.
@@ -43,19 +43,19 @@ pub struct Timings {
 
 struct Cell {
     key: String,
-    first: Option<Sample>,
+    first: Option<Timing>,
     /// Fastest first.
     repeats: Vec<Measurement>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Sample {
+pub struct Timing {
     measurement: Measurement,
     run: u64,
 }
 
 impl Timings {
-    pub fn new(cache: Cache<Sample>) -> Self {
+    pub fn new(cache: Cache<Timing>) -> Self {
         Self {
             workloads: Vec::new(),
             places: Vec::new(),
@@ -111,9 +111,9 @@ impl Timings {
     }
 
     pub fn record_first(&mut self, cell_index: usize, measurement: Measurement) -> Result<()> {
-        let (cell, sample) = (&mut self.cells[cell_index], Sample { measurement, run: self.run });
-        cell.first = Some(sample.clone());
-        self.cache.insert(cell.key.clone(), sample)
+        let (cell, timing) = (&mut self.cells[cell_index], Timing { measurement, run: self.run });
+        cell.first = Some(timing.clone());
+        self.cache.insert(cell.key.clone(), timing)
     }
 
     pub fn record_repeat(&mut self, cell_index: usize, measurement: Measurement) -> Result<()> {
@@ -128,9 +128,9 @@ impl Timings {
             self.update_drift(run);
         }
         // An outlier must not mislead later runs.
-        let agrees = |cached: &Sample| !is_outlier(cached.measurement.micros, median.micros);
+        let agrees = |cached: &Timing| !is_outlier(cached.measurement.micros, median.micros);
         if !self.cache.get(&key).is_some_and(agrees) {
-            self.cache.insert(key, Sample { measurement: median, run: self.run })?;
+            self.cache.insert(key, Timing { measurement: median, run: self.run })?;
         }
         Ok(())
     }

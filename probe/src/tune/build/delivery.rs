@@ -25,11 +25,11 @@ pub struct ProgramRun {
     pub dir: PathBuf,
     /// Whether all that was built lies there.
     pub is_built_in_dir: bool,
-    pub header: Header,
+    pub header: HeaderPath,
     pub sources: Vec<PathBuf>,
 }
 
-pub enum Header {
+pub enum HeaderPath {
     /// It lies in the spec's folder.
     Users(PathBuf),
     Private(PathBuf),
@@ -40,12 +40,12 @@ pub struct Delivery {
     invocation: Invocation,
     ordinal: usize,
     /// `None` if the GPU is here.
-    expected: Option<Expected>,
+    prerequisites: Option<Prerequisites>,
 }
 
 /// What another machine must have.
 #[derive(Clone, Serialize, Deserialize)]
-struct Expected {
+struct Prerequisites {
     files: Vec<SameFile>,
     /// Where the program runs if the spec's folder is not there.
     other_folder: Option<PathBuf>,
@@ -63,18 +63,18 @@ impl ProgramRun {
     pub fn deliver(&self, gpu: &Gpu) -> Result<Delivery> {
         let (host, mut invocation) = (&gpu.host, self.invocation.clone());
         if host.via().is_none() {
-            return Ok(Delivery { invocation, ordinal: gpu.ordinal, expected: None });
+            return Ok(Delivery { invocation, ordinal: gpu.ordinal, prerequisites: None });
         }
         let mut needed = Vec::new();
         let mut travelling = vec![&self.dir];
         match &self.header {
-            Header::Users(path) if !self.is_built_in_dir => needed.push(path.clone()),
-            Header::Private(path) => {
+            HeaderPath::Users(path) if !self.is_built_in_dir => needed.push(path.clone()),
+            HeaderPath::Private(path) => {
                 // All configurations may share its path.
                 host.forget(path)?;
                 travelling.push(path);
             }
-            Header::Users(_) => {}
+            HeaderPath::Users(_) => {}
         }
         // One such as /bin/sh is that machine's own.
         let is_users =
@@ -92,11 +92,11 @@ impl ProgramRun {
                 Some(SameFile { path: path.clone(), hash: hash_of(path)?, may_be_missing })
             },
         );
-        let expected = Expected {
+        let prerequisites = Prerequisites {
             files: files.collect(),
             other_folder: self.is_built_in_dir.then(|| host.send(&self.dir)).transpose()?,
         };
-        Ok(Delivery { invocation, ordinal: gpu.ordinal, expected: Some(expected) })
+        Ok(Delivery { invocation, ordinal: gpu.ordinal, prerequisites: Some(prerequisites) })
     }
 }
 
@@ -108,9 +108,9 @@ impl Delivery {
     /// On the machine that has the GPU.
     pub fn command(&self) -> Result<Command> {
         let mut invocation = self.invocation.clone();
-        if let Some(expected) = &self.expected {
-            invocation.folder = expected.folder(&invocation.folder)?.to_owned();
-            expected.files.iter().try_for_each(SameFile::confirm)?;
+        if let Some(prerequisites) = &self.prerequisites {
+            invocation.folder = prerequisites.folder(&invocation.folder)?.to_owned();
+            prerequisites.files.iter().try_for_each(SameFile::confirm)?;
             invocation.file().iter().try_for_each(|file| refuse_another_processor(file))?;
         }
         let mut command = invocation.command();
@@ -124,7 +124,7 @@ impl Delivery {
     }
 }
 
-impl Expected {
+impl Prerequisites {
     fn folder<'a>(&'a self, of_spec: &'a Path) -> Result<&'a Path> {
         match &self.other_folder {
             _ if of_spec.is_dir() => Ok(of_spec),

@@ -1,6 +1,6 @@
 //! The spec's commands with a configuration filled in, and where each configuration's files lie.
 
-use super::delivery::{Header, ProgramRun};
+use super::delivery::{HeaderPath, ProgramRun};
 use super::header::Headers;
 use super::invocation::{Invocation, variable};
 use super::workspace::Workspace;
@@ -106,9 +106,9 @@ impl<'a> Recipe<'a> {
             dir: self.dir(point),
             is_built_in_dir: self.place == Place::OwnFolder,
             header: if spec.build.header.is_some() {
-                Header::Users(header)
+                HeaderPath::Users(header)
             } else {
-                Header::Private(header)
+                HeaderPath::Private(header)
             },
             sources: spec.sources.iter().map(|source| self.folder.join(&source.text)).collect(),
         }

@@ -13,7 +13,7 @@ use super::surroundings::{NamedFiles, environment};
 use super::timings::OUTLIER_FACTOR;
 use super::workload::Workload;
 use anyhow::{Result, ensure};
-use run::{Ending, RunCommand};
+use run::{CommandOutcome, RunCommand};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -139,15 +139,15 @@ impl Bench for CommandBench<'_> {
             spec: self.space.spec.path.display().to_string(),
         };
         Ok(match gpu.host.call(call, &mut self.has_warned)? {
-            Ending::Printed(micros) => {
+            CommandOutcome::Printed(micros) => {
                 self.note_timed(point, &program.invocation, micros, trials);
                 let wall_seconds = build_start.elapsed().as_secs_f64();
                 vec![Ok(Measurement { micros, wall_seconds, ..Measurement::default() })]
             }
-            Ending::Failed(failure) => vec![Err(failure)],
+            CommandOutcome::Failed(failure) => vec![Err(failure)],
             // The deadline came first.
-            Ending::Stopped if time_left.is_some_and(|left| left < limit) => Vec::new(),
-            Ending::Stopped => vec![Err(Failure::timeout(limit_seconds))],
+            CommandOutcome::Stopped if time_left.is_some_and(|left| left < limit) => Vec::new(),
+            CommandOutcome::Stopped => vec![Err(Failure::timeout(limit_seconds))],
         })
     }
 

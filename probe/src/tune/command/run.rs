@@ -31,7 +31,7 @@ pub struct RunCommand {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Ending {
+pub enum CommandOutcome {
     /// With the microseconds.
     Printed(f64),
     Failed(Failure),
@@ -49,9 +49,9 @@ impl Call for RunCommand {
     const NAME: &'static str = "run command";
     /// Whether the user has been warned of a process that stayed.
     type State = bool;
-    type Reply = Ending;
+    type Reply = CommandOutcome;
 
-    fn run(self, has_warned: &mut bool) -> Result<Ending> {
+    fn run(self, has_warned: &mut bool) -> Result<CommandOutcome> {
         let mut command = self.command.command()?;
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = Child::spawn(&mut command).with_context(|| {
@@ -66,7 +66,7 @@ impl Call for RunCommand {
         let errors =
             Tail::follow(child.process.stderr.take().context("the command has no output")?);
         let Some(status) = wait(&mut child, Instant::now() + self.limit)? else {
-            return Ok(Ending::Stopped);
+            return Ok(CommandOutcome::Stopped);
         };
         if !output.ends_soon() && !std::mem::replace(has_warned, true) {
             output::warn(&format!(
@@ -79,15 +79,15 @@ impl Call for RunCommand {
             errors.ends_soon();
             let words = if errors.text().trim().is_empty() { output } else { errors }.text();
             let failure = FailureKind::Command.with(format!("{}\n({status})", words.trim_end()));
-            return Ok(Ending::Failed(failure.passing_if(was_killed(status))));
+            return Ok(CommandOutcome::Failed(failure.passing_if(was_killed(status))));
         }
         let output = output.text();
         let last_line = output.trim_end().rsplit(['\n', '\r']).next().unwrap_or_default().trim();
         let micros =
             last_line.parse().ok().filter(|micros: &f64| micros.is_finite() && *micros > 0.0);
         Ok(match micros {
-            Some(micros) => Ending::Printed(micros),
-            None => Ending::Failed(FailureKind::Command.with(format!(
+            Some(micros) => CommandOutcome::Printed(micros),
+            None => CommandOutcome::Failed(FailureKind::Command.with(format!(
                 "its last line must be the microseconds, as a number above 0, and is {last_line:?}"
             ))),
         })

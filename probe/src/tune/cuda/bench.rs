@@ -4,7 +4,7 @@ use super::builds::Builds;
 use super::gpu::footprint_bytes;
 use super::plan::{Feasibility, LaunchPlan};
 use super::protocol::{BufferPlan, Code, Contents, Expected, Job, Problem, Setup};
-use super::runner::{Order, Runner, StartRunner, StopRunner, TimeBatch};
+use super::runner::{Runner, StartRunner, StopRunner, TimeBatch, TimingRequest};
 use super::timer::Stage;
 use super::unsupported;
 use crate::gpu::Gpu;
@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 /// Tunings share a GPU's memory while their buffers take at most one part in this many of it.
 const SHARED_MEMORY_PARTS: u64 = 16;
 /// Of the search, more than a batch can ever take. Finalists all go at once, to be checked together.
-const MOST_ORDERS: usize = 256;
+const MOST_REQUESTS: usize = 256;
 
 pub struct CudaBench<'a> {
     plan: &'a LaunchPlan<'a>,
@@ -123,9 +123,9 @@ impl<'a> CudaBench<'a> {
     }
 
     fn batch(&self, trials: &[Trial<'_>], deadline: Option<Instant>) -> Result<TimeBatch> {
-        let (mut workloads, mut orders) = (Vec::new(), Vec::new());
+        let (mut workloads, mut requests) = (Vec::new(), Vec::new());
         for (index, &Trial { point, workload, effort }) in trials.iter().enumerate() {
-            if index >= MOST_ORDERS && !matches!(effort, Effort::Final) {
+            if index >= MOST_REQUESTS && !matches!(effort, Effort::Final) {
                 break;
             }
             if workloads.last() != Some(&workload) {
@@ -133,7 +133,7 @@ impl<'a> CudaBench<'a> {
             }
             let job = self.sent_job(point, workload)?;
             let is_default = *point == self.plan.space.default_point();
-            orders.push(Order { stage: workloads.len() - 1, job, effort, is_default });
+            requests.push(TimingRequest { stage: workloads.len() - 1, job, effort, is_default });
         }
         if !self.is_check_proven {
             let others =
@@ -145,7 +145,7 @@ impl<'a> CudaBench<'a> {
                 .into_iter()
                 .map(|workload| self.sent_stage(workload))
                 .collect::<Result<_>>()?,
-            orders,
+            requests,
             proves_the_check: !self.is_check_proven,
             time_left: deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
         })

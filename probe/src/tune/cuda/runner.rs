@@ -48,18 +48,18 @@ pub struct StartRunner {
 #[derive(Serialize, Deserialize)]
 pub struct StopRunner;
 
-/// It gives the outcomes of the first few orders, and of at least one.
+/// It gives the outcomes of the first few requests, and of at least one.
 #[derive(Serialize, Deserialize)]
 pub struct TimeBatch {
     pub stages: Vec<Stage>,
-    pub orders: Vec<Order>,
+    pub requests: Vec<TimingRequest>,
     /// Whether one of the stages must first show that the check can fail.
     pub proves_the_check: bool,
     pub time_left: Option<Duration>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct TimingRequest {
     /// Its index in the batch.
     pub stage: usize,
     /// Or why it cannot launch.
@@ -128,9 +128,9 @@ impl Runner {
             let look = Instant::now() + LOOK_INTERVAL;
             let end = deadline.map_or(look, |deadline| deadline.min(look));
             let mut outcomes = Vec::new();
-            for order in &batch.orders {
-                outcomes.push(match &order.job {
-                    Ok(job) => self.time_one(&batch.stages[order.stage], job, order.effort)?,
+            for request in &batch.requests {
+                outcomes.push(match &request.job {
+                    Ok(job) => self.time_one(&batch.stages[request.stage], job, request.effort)?,
                     Err(failure) => Err(failure.clone()),
                 });
                 if Instant::now() >= end {
@@ -164,16 +164,16 @@ impl Runner {
     /// The two workers take turns, since the GPU may have memory for only one.
     fn check_finalists_on_all_bits(&mut self, batch: &TimeBatch) -> Result<()> {
         let mut unchecked: BTreeMap<usize, (Vec<String>, Vec<Job>)> = BTreeMap::new();
-        for order in &batch.orders {
-            let stage = &batch.stages[order.stage];
-            let is_finalist = matches!(order.effort, Effort::Final) && !order.is_default;
+        for request in &batch.requests {
+            let stage = &batch.stages[request.stage];
+            let is_finalist = matches!(request.effort, Effort::Final) && !request.is_default;
             if is_finalist
                 && self.all_bits.applies_to(&stage.problem)
-                && let Ok(job) = &order.job
+                && let Ok(job) = &request.job
             {
                 let identity = identity(stage, job)?;
                 if self.had_all_bits.insert(identity.clone()) {
-                    let (identities, jobs) = unchecked.entry(order.stage).or_default();
+                    let (identities, jobs) = unchecked.entry(request.stage).or_default();
                     identities.push(identity);
                     jobs.push(job.clone());
                 }

@@ -167,7 +167,8 @@ impl<'s, 'a> Selector<'s, 'a> {
     /// The best rule by the table, with winners from `among` that are timed in every row.
     fn propose(&mut self, among: &[Column]) -> Result<Rule> {
         loop {
-            let subset = self.choose_subset(among, self.evaluator.rules.most_winners())?;
+            let subset =
+                self.choose_subset(among, self.evaluator.space.spec.winners.unwrap_or(1))?;
             if self.tell_apart(&subset, among)? {
                 continue;
             }

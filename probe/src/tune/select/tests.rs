@@ -161,18 +161,16 @@ fn what_is_only_lucky_or_wrong_only_with_every_check_gives_way_to_the_next() {
 #[test]
 fn with_noise_and_near_neighbours_tuning_again_keeps_the_winners() {
     let values = [1030, 1020, 1010, 1000, 1005, 1015, 1025];
-    for (keys, seeds) in [(String::new(), 100), (format!("winners = 4\n{RANGE}"), 10)] {
-        for seed in 0..seeds {
+    for (keys, seeds) in [(String::new(), 200), (format!("winners = 4\n{RANGE}"), 12)] {
+        let changes = |&seed: &u64| {
             let noise = noise(seed, [0.005, 0.01, 0.02, 0.04][seed as usize % 4]);
             let model = |run: Run| Some(run.a as f64 * noise());
             let first = Tuning::new(&keys, &values, &model).run();
             let incumbent = Some(first.choice.clone());
-            let second = Tuning { incumbent, ..Tuning::new(&keys, &values, &model) }.run();
-            assert!(
-                first == second || first.winners == [1030],
-                "seed {seed}: {first:?} {second:?}"
-            );
-        }
+            first != Tuning { incumbent, ..Tuning::new(&keys, &values, &model) }.run()
+        };
+        let changed: Vec<u64> = (0..seeds).filter(changes).collect();
+        assert!(changed.len() as u64 <= seeds / 100, "{changed:?}");
     }
 }
 

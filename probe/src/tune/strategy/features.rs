@@ -2,7 +2,7 @@
 
 use super::{Axis, Point};
 
-// Two points' likeness is exp(-weight) if they differ wholly in one feature. These are the weights
+// Two points' covariance is exp(-weight) if they differ wholly in one feature. These are the weights
 // before any timing. In replayed searches, halving or doubling them changed little.
 
 /// Another text, or the other of two values: often another code path.

@@ -3,9 +3,9 @@
 //! A whole program is searched `by_kernel` instead.
 
 mod by_kernel;
+mod covariance;
 mod features;
-mod forecast;
-mod likeness;
+mod posterior;
 mod proposer;
 mod scores;
 mod space;
@@ -15,10 +15,10 @@ mod tests;
 pub use by_kernel::Model;
 pub use proposer::Proposer;
 
+use covariance::Covariance;
 use fastrand::Rng;
 use features::Features;
-use forecast::Forecast;
-use likeness::Likeness;
+use posterior::Posterior;
 use scores::scores;
 use space::Space;
 use std::collections::BTreeSet;
@@ -29,10 +29,10 @@ const RANDOM_START: usize = 10;
 const MAX_MODELLED: usize = 128;
 /// The most outstanding proposals that the model keeps away from: twice what is compiled at once.
 const MAX_OUTSTANDING: usize = 64;
-/// A forecast is kept until there is a new best, or the reports grow by one part in this many.
+/// A posterior is kept until there is a new best, or the reports grow by one part in this many.
 const REFRESH_PARTS: usize = 40;
-/// A forecast serves at most this many proposals, as each makes the next one dearer.
-const MAX_PROPOSALS_PER_FORECAST: usize = 32;
+/// A posterior serves at most this many proposals, as each makes the next one dearer.
+const MAX_PROPOSALS_PER_POSTERIOR: usize = 32;
 
 /// A configuration: for each parameter, the index of its value in that parameter's list.
 pub type Point = Vec<usize>;
@@ -57,14 +57,14 @@ pub enum Candidates<'a> {
 pub struct Strategy<'a> {
     space: Space<'a>,
     features: Features,
-    likeness: Likeness,
+    covariance: Covariance,
     rng: Rng,
     /// Points with their microseconds, fastest first. A failure takes infinitely long.
     reports: Vec<(Point, f64)>,
     /// Proposed and not yet reported, oldest first.
     outstanding: Vec<Point>,
-    forecast: Option<Forecast>,
-    /// The number of reports at which `forecast` is out of date.
+    posterior: Option<Posterior>,
+    /// The number of reports at which `posterior` is out of date.
     refresh_at: usize,
 }
 
@@ -74,12 +74,12 @@ impl<'a> Strategy<'a> {
         let features = Features::new(axes);
         Self {
             space: Space::new(axes, candidates),
-            likeness: Likeness::new(features.usual_weights()),
+            covariance: Covariance::new(features.usual_weights()),
             features,
             rng: Rng::with_seed(seed),
             reports: Vec::new(),
             outstanding: Vec::new(),
-            forecast: None,
+            posterior: None,
             refresh_at: 0,
         }
     }
@@ -118,7 +118,7 @@ impl<'a> Strategy<'a> {
         let rank = self.reports.partition_point(|(_, other)| *other <= micros);
         self.reports.insert(rank, (point.clone(), micros));
         if rank == 0 || self.reports.len() >= self.refresh_at {
-            self.forecast = None;
+            self.posterior = None;
         }
     }
 
@@ -130,26 +130,26 @@ impl<'a> Strategy<'a> {
     }
 
     fn most_promising(&mut self) -> Option<Point> {
-        if let Some(forecast) = &mut self.forecast
-            && forecast.taken() < MAX_PROPOSALS_PER_FORECAST
-            && let Some(point) = forecast.take_best(|point| self.space.is_used(point))
+        if let Some(posterior) = &mut self.posterior
+            && posterior.taken() < MAX_PROPOSALS_PER_POSTERIOR
+            && let Some(point) = posterior.take_best(|point| self.space.is_used(point))
         {
             return Some(point);
         }
-        let forecast = self.new_forecast();
+        let posterior = self.new_posterior();
         self.refresh_at = self.reports.len() + self.reports.len() / REFRESH_PARTS;
-        self.forecast.insert(forecast).take_best(|_| false)
+        self.posterior.insert(posterior).take_best(|_| false)
     }
 
-    fn new_forecast(&mut self) -> Forecast {
+    fn new_posterior(&mut self) -> Posterior {
         let (mut points, micros): (Vec<Point>, Vec<f64>) = self.modelled().into_iter().unzip();
         let scores = scores(&micros);
-        self.likeness.fit(&self.features.columns(&points), &scores);
+        self.covariance.fit(&self.features.columns(&points), &scores);
         let pool = self.space.pool(&points, &mut self.rng);
         points.extend(self.outstanding.iter().cloned());
         points.extend(pool);
         let columns = self.features.columns(&points);
-        Forecast::new(self.likeness.clone(), points, columns, &scores, self.outstanding.len())
+        Posterior::new(self.covariance.clone(), points, columns, &scores, self.outstanding.len())
     }
 
     /// The reports that the model sees, fastest first: all, or the fastest and a random sample.

@@ -4,7 +4,7 @@ use super::{Axis, Candidates, Point};
 use fastrand::Rng;
 use std::collections::BTreeSet;
 
-/// A pool's draws from all over the space. With the next, it sets the cost of a forecast.
+/// A pool's draws from all over the space. With the next, it sets the cost of a posterior.
 const POOL_DRAWS: usize = 500;
 /// A pool's tries near the fastest points. Many are forbidden or repeats.
 const POOL_NEIGHBOUR_TRIES: usize = 1000;

@@ -1,15 +1,15 @@
 //! The Gaussian process's prediction for a fixed set of points, and the choice among them.
 
 use super::Point;
+use super::covariance::{Covariance, NOISE, subtract_scaled};
 use super::features::Columns;
-use super::likeness::{Likeness, NOISE, subtract_scaled};
 
 /// The logistic curve with this slope is within 0.01 of the normal distribution function.
 const LOGISTIC_SLOPE: f32 = 1.702;
 
 /// The predicted score of each point, with its uncertainty.
-pub struct Forecast {
-    likeness: Likeness,
+pub struct Posterior {
+    covariance: Covariance,
     points: Vec<Point>,
     columns: Columns,
     /// The points still to choose from, as indices.
@@ -24,17 +24,17 @@ pub struct Forecast {
     best_score: f32,
 }
 
-impl Forecast {
+impl Posterior {
     /// `points` holds one for each of `scores`, then the `outstanding` ones, then the pool.
     pub fn new(
-        likeness: Likeness,
+        covariance: Covariance,
         points: Vec<Point>,
         columns: Columns,
         scores: &[f32],
         outstanding: usize,
     ) -> Self {
         let pool_start = scores.len() + outstanding;
-        let mut forecast = Self {
+        let mut posterior = Self {
             open: (pool_start..points.len()).collect(),
             taken: 0,
             factor: Vec::new(),
@@ -42,18 +42,18 @@ impl Forecast {
             variances: vec![1.0; points.len()],
             signal_variance: 0.0,
             best_score: f32::MIN,
-            likeness,
+            covariance,
             points,
             columns,
         };
         for (index, score) in scores.iter().enumerate() {
-            let surprise = forecast.observe(index, *score);
-            forecast.signal_variance += surprise.powi(2) / scores.len() as f32;
+            let residual = posterior.observe(index, *score);
+            posterior.signal_variance += residual.powi(2) / scores.len() as f32;
         }
         for index in scores.len()..pool_start {
-            forecast.observe(index, forecast.means[index]);
+            posterior.observe(index, posterior.means[index]);
         }
-        forecast
+        posterior
     }
 
     /// The number of points that `take_best` gave.
@@ -85,21 +85,21 @@ impl Forecast {
 
     /// Updates all predictions with one score. Returns its error in standard deviations.
     fn observe(&mut self, index: usize, score: f32) -> f32 {
-        let mut row = self.likeness.row(&self.columns, index, self.points.len());
+        let mut row = self.covariance.row(&self.columns, index, self.points.len());
         for earlier in &self.factor {
             subtract_scaled(&mut row, earlier[index], earlier);
         }
         let deviation = (self.variances[index].max(0.0) + NOISE).sqrt();
-        let surprise = (score - self.means[index]) / deviation;
+        let residual = (score - self.means[index]) / deviation;
         for ((entry, mean), variance) in
             row.iter_mut().zip(&mut self.means).zip(&mut self.variances)
         {
             *entry /= deviation;
-            *mean += *entry * surprise;
+            *mean += *entry * residual;
             *variance -= *entry * *entry;
         }
         self.factor.push(row);
         self.best_score = self.best_score.max(score);
-        surprise
+        residual
     }
 }

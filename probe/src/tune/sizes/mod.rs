@@ -1,7 +1,11 @@
 //! Which sizes of a spec's ranges are timed, and where between two of them a border can lie.
 
+mod axis;
+mod checked;
+
+use axis::{Axis, roundest};
 use gpu_consts_data::spec::{Size, Spec};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 
 /// A value for each of the spec's sizes.
 pub type Sizes = Vec<i64>;
@@ -11,10 +15,6 @@ const SEARCHED_SETS: [usize; 3] = [4, 10, 16];
 /// Each size that varies has one for its Halton sequence. With 3 first, the first four sets of a
 /// single range are evenly spaced. There are at most four ranges and six lists.
 const HALTON_BASES: [usize; 10] = [3, 2, 5, 7, 11, 13, 17, 19, 23, 29];
-/// A value is moved by up to this factor to make it round, since kernels mostly meet round sizes.
-/// In a narrow range it moves by less, so that this many values stay apart.
-const ROUNDING_FACTOR: f64 = 1.12;
-const LEAST_DISTINCT_VALUES: f64 = 64.0;
 /// One set in three lies just above a round one, where a tile or a wave is nearly empty. It does so by
 /// these steps, so that each width of a vector load is the widest somewhere.
 const NUDGES: [i64; 12] = [1, 2, 1, 4, 0, 0, 0, 0, 0, 0, 0, 0];
@@ -28,20 +28,12 @@ const NARROW_FACTOR: f64 = 1.04;
 const SETS_OF_A_LINE: usize = 15;
 /// The third set of a spread lies just below a round one, where a tile or a wave is nearly full.
 const NEARLY_FULL_INDEX: usize = 2;
-/// A winner is checked at each remainder of this, the most elements of the widest load.
-const CHECKED_REMAINDERS: i64 = 16;
-/// It is also checked around this many of its parameters and their products, and at this many random sets.
-const CHECKED_PRODUCTS: usize = 24;
-const RANDOM_SETS: usize = 16;
 
 pub struct Domain<'s> {
     sizes: &'s [Size],
     /// The places of the sizes that vary, ranges first.
     axes: Vec<usize>,
 }
-
-/// One size's values in rising order. They are spread on a log scale, as sizes are in practice.
-struct Axis<'s>(&'s Size);
 
 impl<'s> Domain<'s> {
     pub fn new(spec: &'s Spec) -> Self {
@@ -119,54 +111,6 @@ impl<'s> Domain<'s> {
         self.at(|axis, _| axis.round(0.5, 0))
     }
 
-    /// Sets that are neither round nor evenly spaced.
-    pub fn random(&self, seed: u64) -> Vec<Sizes> {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let draw = |_| {
-            let shares: Vec<f64> = self.axes.iter().map(|_| rng.f64()).collect();
-            self.at(|axis, order| axis.near(shares[order]))
-        };
-        (0..RANDOM_SETS).map(draw).collect()
-    }
-
-    /// Consecutive values of each range from `anchor` on, so that every remainder comes up.
-    pub fn remainders(&self, anchor: &[i64]) -> Vec<Sizes> {
-        self.along_ranges(anchor, |axis, own| {
-            let start = axis.rank_of(own).min(axis.ranks().1 - (CHECKED_REMAINDERS - 1));
-            (0..CHECKED_REMAINDERS).map(|offset| start + offset).collect()
-        })
-    }
-
-    /// For each range, the values at, just below and just above each of `parameters` and their products.
-    pub fn around(&self, parameters: &[i64], anchor: &[i64]) -> Vec<Sizes> {
-        self.along_ranges(anchor, |axis, _| {
-            let products = products(parameters, axis.value_at(axis.ranks().1));
-            let ranks = products.into_iter().map(|product| axis.rank_of(product));
-            ranks.flat_map(|rank| [rank - 1, rank, rank.saturating_add(1)]).collect()
-        })
-    }
-
-    /// `anchor`, with one range at a time at each of its `ranks` that it has. Those get the anchor's value.
-    fn along_ranges(
-        &self,
-        anchor: &[i64],
-        ranks: impl Fn(&Axis<'_>, i64) -> Vec<i64>,
-    ) -> Vec<Sizes> {
-        let mut sets = Vec::new();
-        for &place in self.axes.iter().filter(|&&place| self.sizes[place].step.is_some()) {
-            let axis = Axis(&self.sizes[place]);
-            let (first, last) = axis.ranks();
-            for rank in ranks(&axis, anchor[place]) {
-                if (first..=last).contains(&rank) {
-                    let mut sizes = anchor.to_vec();
-                    sizes[place] = axis.value_at(rank);
-                    sets.push(sizes);
-                }
-            }
-        }
-        sets
-    }
-
     /// The square of the distance, with each size from 0 to 1.
     pub fn squared_distance(&self, a: &[i64], b: &[i64]) -> f64 {
         let along = |&place: &usize| {
@@ -229,111 +173,6 @@ impl<'s> Domain<'s> {
                 .collect()
         })
     }
-}
-
-impl Axis<'_> {
-    /// A range's values are numbered by their multiple of its step, and a list's from 0 in rising order.
-    fn rank_of(&self, value: i64) -> i64 {
-        match self.0.step {
-            Some(step) => value / step,
-            None => self.0.values.iter().filter(|&&other| other < value).count() as i64,
-        }
-    }
-
-    fn value_at(&self, rank: i64) -> i64 {
-        match self.0.step {
-            Some(step) => rank * step,
-            None => {
-                let mut sorted = self.0.values.clone();
-                sorted.sort_unstable();
-                sorted[rank as usize]
-            }
-        }
-    }
-
-    fn ranks(&self) -> (i64, i64) {
-        match self.0.step {
-            Some(step) => (self.0.values[0] / step, self.0.values[self.0.values.len() - 1] / step),
-            None => (0, self.0.values.len() as i64 - 1),
-        }
-    }
-
-    /// The logarithms of a range's first and last rank. Rank 0 lies as far below 1 as 1 does below 2.
-    fn logarithms(&self) -> (f64, f64) {
-        let (first, last) = self.ranks();
-        (logarithm(first), logarithm(last))
-    }
-
-    fn share_of(&self, value: i64) -> f64 {
-        let (rank, (low, high)) = (self.rank_of(value), self.logarithms());
-        match self.0.step {
-            Some(_) => (logarithm(rank) - low) / (high - low),
-            None => rank as f64 / self.ranks().1 as f64,
-        }
-    }
-
-    /// The value at this `share` of the way.
-    fn near(&self, share: f64) -> i64 {
-        let ((first, last), (low, high)) = (self.ranks(), self.logarithms());
-        self.value_at(match self.0.step {
-            Some(_) if share > 0.0 => {
-                ((low + share * (high - low)).exp().round() as i64).clamp(first, last)
-            }
-            _ => (first + (share * (last + 1) as f64) as i64).min(last),
-        })
-    }
-
-    /// A round value near that, and then `nudge` steps on. The ends stay as they are.
-    fn round(&self, share: f64, nudge: i64) -> i64 {
-        if self.0.step.is_none() || share <= 0.0 || share >= 1.0 {
-            return self.near(share);
-        }
-        let ((first, last), (low, high)) = (self.ranks(), self.logarithms());
-        let (exact, factor) = (
-            (low + share * (high - low)).exp(),
-            ROUNDING_FACTOR.min(((high - low) / LEAST_DISTINCT_VALUES).exp()),
-        );
-        let [least, most] =
-            [exact / factor, exact * factor].map(|rank| (rank.round() as i64).clamp(first, last));
-        self.value_at((roundest(least, most) + nudge).clamp(first, last))
-    }
-}
-
-/// The distinct products of some of `factors` up to `most`, those of the fewest factors first.
-fn products(factors: &[i64], most: i64) -> Vec<i64> {
-    // Each with the index of its last factor, so that none is taken twice.
-    let mut queue = VecDeque::from([(1, 0)]);
-    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-    while let Some((product, next)) = queue.pop_front().filter(|_| found.len() < CHECKED_PRODUCTS) {
-        for (index, &factor) in
-            factors.iter().enumerate().skip(next).filter(|(_, factor)| **factor > 1)
-        {
-            let Some(product) = factor.checked_mul(product).filter(|&product| product <= most)
-            else {
-                continue;
-            };
-            if seen.insert((product, index)) {
-                queue.push_back((product, index + 1));
-            }
-            if !found.contains(&product) {
-                found.push(product);
-            }
-        }
-    }
-    found
-}
-
-fn logarithm(rank: i64) -> f64 {
-    (rank as f64).max(0.5).ln()
-}
-
-/// From `least` to `most`, the number that the highest power of two divides.
-fn roundest(least: i64, most: i64) -> i64 {
-    (0..i64::BITS - 1)
-        .rev()
-        .map(|bits| most >> bits << bits)
-        .find(|&number| number >= least)
-        .unwrap_or(most)
 }
 
 /// The digits of `index` in the base of the axis with this `order`, mirrored behind the point.

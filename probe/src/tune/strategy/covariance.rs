@@ -9,24 +9,24 @@ pub const NOISE: f32 = 0.02;
 const WEIGHT_SPREAD: f32 = 1.0;
 /// Each fit goes on from the last one, so a few steps are enough.
 const FIT_STEPS: usize = 2;
-/// The change of a weight's logarithm for each unit of slope.
+/// The change of a weight's logarithm for each unit of derivative.
 const FIT_RATE: f32 = 0.2;
 /// The most that a step changes a weight's logarithm, so that a steep slope cannot overshoot.
 const MAX_FIT_STEP: f32 = 0.3;
 
 /// A weight for each feature.
 #[derive(Clone)]
-pub struct Likeness {
+pub struct Covariance {
     usual_weights: Vec<f32>,
     weights: Vec<f32>,
 }
 
-impl Likeness {
+impl Covariance {
     pub fn new(usual_weights: Vec<f32>) -> Self {
         Self { weights: usual_weights.clone(), usual_weights }
     }
 
-    /// The likeness of point `index` to each of the `count` points, from 1 down to 0.
+    /// The covariance of point `index` with each of the `count` points, from 1 down to 0.
     pub fn row(&self, columns: &Columns, index: usize, count: usize) -> Vec<f32> {
         let mut distances = vec![0.0; count];
         for (column, weight) in columns.iter().zip(&self.weights) {
@@ -42,35 +42,37 @@ impl Likeness {
     /// the marginal likelihood with a log-normal prior.
     pub fn fit(&mut self, columns: &Columns, scores: &[f32]) {
         for _ in 0..FIT_STEPS {
-            let slopes = self.slopes(columns, scores);
-            for ((weight, usual), slope) in
-                self.weights.iter_mut().zip(&self.usual_weights).zip(slopes)
+            let gradient = self.gradient(columns, scores);
+            for ((weight, usual), derivative) in
+                self.weights.iter_mut().zip(&self.usual_weights).zip(gradient)
             {
-                let slope = slope * *weight - (*weight / usual).ln() / WEIGHT_SPREAD.powi(2);
-                *weight *= (FIT_RATE * slope).clamp(-MAX_FIT_STEP, MAX_FIT_STEP).exp();
+                let derivative =
+                    derivative * *weight - (*weight / usual).ln() / WEIGHT_SPREAD.powi(2);
+                *weight *= (FIT_RATE * derivative).clamp(-MAX_FIT_STEP, MAX_FIT_STEP).exp();
             }
         }
     }
 
     /// The derivative of the log likelihood by each weight.
-    fn slopes(&self, columns: &Columns, scores: &[f32]) -> Vec<f32> {
+    fn gradient(&self, columns: &Columns, scores: &[f32]) -> Vec<f32> {
         let count = scores.len();
-        let likeness: Vec<Vec<f32>> = (0..count).map(|i| self.row(columns, i, count)).collect();
-        let inverse = noisy_inverse(likeness.clone());
+        let covariance: Vec<Vec<f32>> = (0..count).map(|i| self.row(columns, i, count)).collect();
+        let inverse = noisy_inverse(covariance.clone());
         let solved: Vec<f32> = inverse.iter().map(|row| dot(row, scores)).collect();
         let variance = (dot(&solved, scores) / count as f32).max(f32::EPSILON);
-        let mut slopes = vec![0.0; columns.len()];
+        let mut gradient = vec![0.0; columns.len()];
         for i in 0..count {
             // The derivative by the distance of each pair, to which every feature adds its part.
             let by_distance: Vec<f32> = (0..i)
-                .map(|j| (inverse[i][j] - solved[i] * solved[j] / variance) * likeness[i][j])
+                .map(|j| (inverse[i][j] - solved[i] * solved[j] / variance) * covariance[i][j])
                 .collect();
-            for (slope, column) in slopes.iter_mut().zip(columns) {
+            for (derivative, column) in gradient.iter_mut().zip(columns) {
                 let pairs = by_distance.iter().zip(column);
-                *slope += pairs.map(|(by, level)| by * difference(column[i], *level)).sum::<f32>();
+                *derivative +=
+                    pairs.map(|(by, level)| by * difference(column[i], *level)).sum::<f32>();
             }
         }
-        slopes
+        gradient
     }
 }
 
