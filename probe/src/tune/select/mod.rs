@@ -186,6 +186,8 @@ impl<'s, 'a> Selector<'s, 'a> {
                 choices >= MOST_CHOICES || choices > 0 && self.limits.is_past(PROPOSAL_SHARE);
             let mut columns = self.right_of(among);
             columns.retain(|&column| !is_last || self.is_timed(column, &self.surveyed));
+            // Of two that tie, the one whose values come first in the spec wins.
+            columns.sort_by_key(|&column| self.evaluator.point(column));
             let losses = self.estimates().losses(&self.surveyed, &columns, self.margin(DEFAULT));
             let covers = |column: &Column| self.evaluator.coverage(*column) == Coverage::Full;
             let covering: Vec<bool> = columns.iter().map(covers).collect();
