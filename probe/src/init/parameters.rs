@@ -218,6 +218,7 @@ fn name(parameters: &mut [Parameter<'_>], sources: &Sources) {
     let mut taken = BTreeSet::new();
     for (parameter, own) in parameters.iter_mut().zip(&plain) {
         let kernel = words(&parameter.constant.uses[0].kernel.short_name).join("_");
+        let kernel = kernel.trim_end_matches("_KERNEL");
         let is_unique = plain.iter().filter(|other| *other == own).count() == 1;
         let base =
             if is_unique { format!("{PREFIX}_{own}") } else { format!("{PREFIX}_{kernel}_{own}") };

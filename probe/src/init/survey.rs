@@ -1,7 +1,7 @@
 //! Builds and runs the program as it is: its kernels, its times, and whether its results repeat.
 
 use crate::gpu::Turn;
-use crate::observe::{Comparison, Ending, Kernel, Mismatch, Observer, Poison, Run};
+use crate::observe::{Acceptance, Comparison, Ending, Kernel, Mismatch, Observer, Poison, Run};
 use crate::output;
 use crate::tune::Store;
 use crate::tune::cuda::element::Type;
@@ -18,6 +18,8 @@ const RUN_LIMIT: Duration = Duration::from_secs(300);
 const MIN_SHARE: f64 = 0.01;
 /// The lines of a failed build that are shown.
 const LAST_LINES: usize = 20;
+/// The usual tolerance of a shorter float is too wide to grant on a guess of the type.
+const GUESSED_TYPES: [&str; 2] = ["f32", "f64"];
 /// What programs print when their own check succeeds.
 const SUCCESS_TEXT: &str = "PASS";
 
@@ -129,14 +131,14 @@ impl Survey {
 
 impl Results {
     fn of_mismatch(mismatch: Mismatch) -> Self {
-        match &mismatch.accepted_by {
-            Some(keys)
-                if Type::named(&keys.results)
-                    .is_ok_and(|element| keys.tolerance <= element.usual_tolerance()) =>
-            {
-                Self::Close { element: keys.results.clone() }
-            }
-            _ => Self::Vary(mismatch),
+        let is_close = |keys: &&Acceptance| {
+            GUESSED_TYPES.contains(&keys.results.as_str())
+                && Type::named(&keys.results)
+                    .is_ok_and(|own| keys.tolerance <= own.usual_tolerance())
+        };
+        match mismatch.accepted_by.as_ref().filter(is_close) {
+            Some(keys) => Self::Close { element: keys.results.clone() },
+            None => Self::Vary(mismatch),
         }
     }
 }

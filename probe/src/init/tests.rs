@@ -156,6 +156,17 @@ fn tiles_and_items_are_proposed_and_what_is_no_choice_is_not() {
 }
 
 #[test]
+fn a_kernels_own_names_change_with_the_bare_numbers_of_its_launch() {
+    let text = "__global__ void k() { constexpr int BlockSize = 256, rows_per_block = 4; f(BlockSize, rows_per_block); }\n\
+        void run() { k<<<n / 4, 256>>>(); }";
+    let patched = text.replace("256", "BLOCK_SIZE").replace('4', "ROWS_PER_BLOCK");
+    assert_eq!(
+        propose(text, kernel("k", [256, 1, 1])).patched,
+        [format!("#include \"t.h\"\n{patched}")]
+    );
+}
+
+#[test]
 fn values_keep_to_registers_shared_memory_and_the_largest_block() {
     let flat = "__global__ void k() { __shared__ int s[256]; s[threadIdx.x] = 0; }\nvoid run() { k<<<n, 256>>>(); }";
     let hungry = Kernel { registers: 128, ..kernel("k", [256, 1, 1]) };

@@ -1,7 +1,7 @@
 //! Which numbers of a kernel are worth tuning.
 
-use super::launches::{Body, Traced};
-use super::outline::Kind;
+use super::body::Body;
+use super::launches::Traced;
 use super::trace::{trace, trace_in_function};
 use super::words::{denies_choice, is_warp_size, suggests_choice};
 use super::{Number, Sources, Term, Use, WARP_THREADS};
@@ -152,8 +152,7 @@ fn named_numbers(sources: &Sources, kernel: &Body<'_>) -> Vec<Number> {
                 trace_in_function(sources, body.file, &span)
             };
             for number in term.numbers() {
-                let is_constant = matches!(number.owner, Some((_, Kind::Macro | Kind::Constant)));
-                if is_constant && !numbers.contains(number) {
+                if number.is_constant() && !numbers.contains(number) {
                     numbers.push(number.clone());
                 }
             }

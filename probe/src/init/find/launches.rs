@@ -1,17 +1,11 @@
 //! Each launch with its sizes traced, and the numbers that must change with its block.
 
-use super::outline::{Function, Launch};
+use super::body::Body;
+use super::outline::Launch;
 use super::sources::Sources;
 use super::term::{Number, Operator, Term};
-use super::tokens::{Span, Tokens};
 use super::trace::trace;
-
-/// A kernel's definition.
-#[derive(Clone, Copy)]
-pub struct Body<'a> {
-    pub file: usize,
-    pub function: &'a Function,
-}
+use super::words::is_block_size;
 
 pub struct Traced<'a> {
     /// The kernels that it may launch.
@@ -78,32 +72,56 @@ impl Traced<'_> {
     pub fn ties(&self, sources: &Sources) -> Vec<(Number, Number)> {
         let sizes = self.block.each_ref().map(|axis| axis.operands(&[]));
         let is_flat = sizes[1].iter().all(|size| size.value == 1);
+        let named: Vec<Number> =
+            self.kernels.iter().flat_map(|body| body.named_choices(sources)).collect();
         let mut ties = Vec::new();
-        for (axis, size) in sizes
-            .iter()
-            .enumerate()
-            .flat_map(|(axis, own)| own.iter().map(move |size| (axis, *size)))
+        for (axis, size) in
+            (0..3).flat_map(|axis| sizes[axis].iter().map(move |&size| (axis, size)))
         {
             let mut tied = rounding(&self.grid[axis], size);
-            let mut repeats = Vec::new();
-            if size.owner.is_none() {
-                let arguments = self.template_arguments.iter().filter_map(Term::number);
-                let equal: Vec<_> = arguments.filter(|number| number.value == size.value).collect();
-                repeats
-                    .extend(equal.get(axis.min(equal.len().saturating_sub(1))).copied().cloned());
-            }
+            tied.extend(self.template_argument(axis, size).cloned());
             if is_flat {
-                repeats
-                    .extend(self.shared_bytes.operands(&[Operator::Multiply]).into_iter().cloned());
-                repeats.extend(self.kernels.iter().flat_map(|body| body.thread_counts(sources)));
+                tied.extend(self.thread_counts(sources, size, &named));
             }
-            // A named number has a meaning of its own, unless the block has none.
-            tied.extend(repeats.into_iter().filter(|number| {
-                number.value == size.value && (number.owner.is_none() || size.owner.is_none())
-            }));
             ties.extend(tied.into_iter().map(|number| (size.clone(), number)));
         }
+        // A kernel's `ROWS = 4` may be a bare 4 in its grid.
+        for tile in
+            named.iter().filter(|tile| !sizes.iter().flatten().any(|size| size.value == tile.value))
+        {
+            let is_alone = named.iter().filter(|other| other.value == tile.value).count() == 1;
+            let tied = self.grid.iter().flat_map(|axis| rounding(axis, tile));
+            ties.extend(
+                tied.filter(|number| is_alone && number.owner.is_none())
+                    .map(|number| (tile.clone(), number)),
+            );
+        }
         ties
+    }
+
+    /// The one that repeats a bare `size`, as in `k<16, 16><<<grid, dim3(16, 16)>>>`.
+    fn template_argument(&self, axis: usize, size: &Number) -> Option<&Number> {
+        let arguments = self.template_arguments.iter().filter_map(Term::number);
+        let equal = arguments.filter(|number| size.owner.is_none() && number.value == size.value);
+        equal.take(axis + 1).last()
+    }
+
+    /// The numbers that repeat the `size` of a flat block, in the launch and in the kernel, whose
+    /// `named` constants are given.
+    fn thread_counts(&self, sources: &Sources, size: &Number, named: &[Number]) -> Vec<Number> {
+        let in_shared = self.shared_bytes.operands(&[Operator::Multiply]).into_iter().cloned();
+        let mut counts: Vec<Number> = in_shared
+            .chain(self.kernels.iter().flat_map(|body| body.thread_counts(sources)))
+            .collect();
+        // A named number has a meaning of its own, unless the block has none.
+        counts.retain(|number| number.owner.is_none() || size.owner.is_none());
+        if !named.iter().any(|number| number.is_at(size)) {
+            counts.extend(
+                named.iter().filter(|number| number.name().is_some_and(is_block_size)).cloned(),
+            );
+        }
+        counts.retain(|number| number.value == size.value);
+        counts
     }
 
     /// Whether more of `number` makes more blocks, as a size of the problem does.
@@ -169,64 +187,4 @@ fn operations<'a>(term: &'a Term, operators: &[Operator]) -> Vec<(&'a Term, &'a 
         _ => None,
     };
     term.parts().into_iter().filter_map(operands).collect()
-}
-
-impl Body<'_> {
-    pub fn tokens<'s>(&self, sources: &'s Sources) -> &'s Tokens {
-        &sources.files[self.file].tokens
-    }
-
-    pub fn name<'s>(&self, sources: &'s Sources) -> &'s str {
-        self.tokens(sources).word(self.function.name)
-    }
-
-    /// The threads of its `__launch_bounds__`.
-    pub fn bound(&self, sources: &Sources) -> Term {
-        let tokens = self.tokens(sources);
-        let mut head = self.function.span.start..self.function.name;
-        let at = head.find(|&index| tokens.word(index) == "__launch_bounds__");
-        at.map_or(Term::Unknown, |at| trace(sources, self.file, &tokens.expression(at + 2), 0))
-    }
-
-    /// Each of its `__shared__` arrays by the token of its name, with its elements.
-    pub fn shared_arrays(&self, sources: &Sources) -> Vec<(usize, Term)> {
-        let tokens = self.tokens(sources);
-        let declarations =
-            self.function.span.clone().filter(|&index| tokens.word(index) == "__shared__");
-        let names = declarations
-            .flat_map(|start| tokens.level(start))
-            .filter(|&index| tokens.is_name(index));
-        let array = |name: usize| {
-            let extents = tokens.level(name + 1).take_while(|&open| tokens.word(open) == "[");
-            let extents = extents
-                .map(|open| trace(sources, self.file, &tokens.inside(open).unwrap_or_default(), 0));
-            Some((
-                name,
-                extents.reduce(|left, right| Term::binary(Operator::Multiply, left, right))?,
-            ))
-        };
-        names.filter_map(array).collect()
-    }
-
-    /// The numbers that repeat its block: its bound, and the lengths of arrays with an element for
-    /// each thread.
-    fn thread_counts(&self, sources: &Sources) -> Vec<Number> {
-        let tokens = self.tokens(sources);
-        let span = || self.function.span.clone();
-        let is_thread = |index: &Span| {
-            let is_copy = |at| {
-                tokens.are_at(at, &[tokens.word(index.start), "=", "threadIdx", ".", "x", ";"])
-            };
-            tokens.words(index.clone()).eq(["threadIdx", ".", "x"])
-                || index.len() == 1 && span().any(is_copy)
-        };
-        let is_by_thread = |name: usize| {
-            let uses = span().filter(|&at| tokens.are_at(at, &[tokens.word(name), "["]));
-            uses.filter_map(|at| tokens.inside(at + 1)).any(|index| is_thread(&index))
-        };
-        let arrays =
-            self.shared_arrays(sources).into_iter().filter(|&(name, _)| is_by_thread(name));
-        let terms = arrays.map(|(_, elements)| elements).chain([self.bound(sources)]);
-        terms.filter_map(|term| term.number().cloned()).collect()
-    }
 }

@@ -6,6 +6,7 @@
 //! `sources` picks the files, `tokens` and `outline` read each, `trace` turns an expression into a
 //! `term`, and `launches` traces each launch. `choices` holds those against the launches that ran.
 
+mod body;
 mod choices;
 mod launches;
 mod outline;

@@ -44,6 +44,10 @@ impl Number {
         self.owner.as_ref().map(|(name, _)| name.as_str())
     }
 
+    pub fn is_constant(&self) -> bool {
+        matches!(self.owner, Some((_, Kind::Macro | Kind::Constant)))
+    }
+
     pub fn is_at(&self, other: &Self) -> bool {
         self.file == other.file && self.bytes == other.bytes
     }

@@ -51,6 +51,7 @@ const WARP_SIZES: [&str; 8] = [
     "WAVEFRONTSIZE",
     "LANES",
 ];
+const BLOCK_SIZES: [&str; 5] = ["BLOCKSIZE", "BLOCKDIM", "THREADS", "THREADSPERBLOCK", "TPB"];
 
 /// In capitals, and without the `k` of `kBlockSize`.
 pub fn words(name: &str) -> Vec<String> {
@@ -70,6 +71,11 @@ pub fn words(name: &str) -> Vec<String> {
 pub fn is_warp_size(name: &str) -> bool {
     let joined = words(name).concat();
     WARP_SIZES.iter().any(|ending| joined.ends_with(ending)) || joined == "WARP"
+}
+
+pub fn is_block_size(name: &str) -> bool {
+    let joined = words(name).concat();
+    BLOCK_SIZES.iter().any(|ending| joined.ends_with(ending))
 }
 
 pub fn suggests_choice(name: &str) -> bool {
