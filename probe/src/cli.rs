@@ -93,7 +93,7 @@ pub enum Command {
         probe tile orin attention --heads 8 --seq 2048 --head-dim 64 --element f16\n  \
         probe tile t4 gemm --candidates 64x64x16:2:128,128x64x16:2:256")]
     Tile(commands::tile::Options),
-    /// Plot the curves of a record, and winners by size, in one HTML page
+    /// Plot the curves of a record, and what each tuning learned, in one HTML page
     #[command(after_help = "Example: probe report gpus/mine.toml -o report.html")]
     Report(commands::report::Options),
     /// Print the JSON Schema of a profile, for editors

@@ -29,10 +29,10 @@ pub struct Options {
     output: Option<PathBuf>,
     #[command(flatten)]
     gpu: GpuOptions,
-    /// Search each spec for about this long, as in 30s or 5m [default: the whole space]
+    /// Search each spec for about this long, as in 30s or 5m [default: the whole space, or for a program until no step gains]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     budget: Option<Duration>,
-    /// Try at most this many configurations [default: the whole space]
+    /// Try at most this many configurations
     #[arg(long, value_name = "N")]
     evaluations: Option<NonZero<usize>>,
     /// Decides which configurations a partial search tries

@@ -97,6 +97,7 @@ impl Target {
                 && old.fingerprint == winner.fingerprint
                 && old.files == winner.files
                 && old.sizes_fingerprint == winner.sizes_fingerprint
+                && old.sweeps.is_empty() == winner.sweeps.is_empty()
                 && is_near
         };
         let make = || {
