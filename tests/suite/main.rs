@@ -31,6 +31,7 @@ mod init_patches;
 mod jetsons;
 mod listed_files;
 mod loading;
+mod observe;
 #[cfg(target_os = "linux")]
 mod other_memories;
 mod promises;

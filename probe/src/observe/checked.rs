@@ -56,6 +56,10 @@ impl<'a> Checked<'a> {
     }
 
     fn add_module(&mut self, cubin: &[u8]) {
+        let is_poison = |symbol: &String| symbol.as_bytes() == POISON_KERNEL.to_bytes();
+        if variables::names(cubin).is_some_and(|names| names.functions.iter().any(is_poison)) {
+            return;
+        }
         self.code_hashes.extend(variables::contents(cubin).into_iter().map(XxHash3_128::oneshot));
         if variables::has_managed(cubin) {
             self.unseen = Some("it uses managed memory, in a `__managed__` variable".to_owned());

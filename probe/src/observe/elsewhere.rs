@@ -15,7 +15,11 @@ impl Observer {
         )
     }
 
-    pub fn time(&self, _: Run) -> Result<Timed> {
+    pub fn time<'a>(
+        &self,
+        _: impl Fn() -> Result<Run<'a>>,
+        _: Option<&Reference>,
+    ) -> Result<Timed> {
         match *self {}
     }
 

@@ -5,13 +5,17 @@ use super::results::Results;
 use super::{Compared, Comparison, Ending, FailedCall, Mismatch, Poison, Recorded, Run, Timed};
 use super::{compare, process};
 use crate::capture::agent::protocol::{Checks, Task};
-use crate::capture::session::{Agent, Listener, Seen};
+use crate::capture::session::{Agent, Listener, Seen, Timeline};
 use anyhow::{Result, bail};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 /// A NaN in every float type, and an unlikely integer.
 const ALLOCATION_POISON: u32 = 0xFFF5_FFF5;
+/// CUPTI's concurrent tracing adds code to each block, which on an H200 makes a kernel of very many
+/// short blocks 9% slower, and so would favour fewer blocks. Its serial tracing changes no kernel, but
+/// adds 2.5 us to each launch. From this mean length on, that is under 3%.
+const LEAST_SERIAL_MICROS: f64 = 100.0;
 
 /// An error of its methods is the machine's, such as a missing CUPTI or a full disk, or says that
 /// the program cannot be started or watched. What a configuration can cause is in the reports.
@@ -26,6 +30,7 @@ pub struct Reference {
     comparison: Comparison,
     results: Results,
     failed_calls: Vec<FailedCall>,
+    suits_serial_tracing: bool,
 }
 
 impl Observer {
@@ -35,17 +40,27 @@ impl Observer {
         Ok(Self { agent: Agent::find()?, folder: folder.to_owned() })
     }
 
-    /// Times the kernels of all its processes.
-    pub fn time(&self, run: Run) -> Result<Timed> {
-        let (ending, mut seen) = self.watch(run, Task::Time, &())?;
+    /// Times the kernels of all its processes, in the way that suits the default of `reference`.
+    pub fn time<'a>(
+        &self,
+        run: impl Fn() -> Result<Run<'a>>,
+        reference: Option<&Reference>,
+    ) -> Result<Timed> {
+        let is_serial = reference.is_some_and(|reference| reference.suits_serial_tracing);
+        let (mut ending, mut seen) = self.watch(run()?, Task::Time { is_serial }, &())?;
+        // Its kernels might have overlapped, which those of the default cannot.
+        if is_serial && !seen.timeline.has_one_stream() && ending.exit.is_success() {
+            (ending, seen) = self.watch(run()?, Task::Time { is_serial: false }, &())?;
+        }
         let (micros, kernels) = (seen.timeline.busy_micros(), seen.timeline.kernels());
         Ok(Timed { ending, micros, kernels, untimed: seen.untimed })
     }
 
     /// Keeps the default's results, for runs that are compared in this way.
     pub fn record(&self, run: Run, comparison: Comparison) -> Result<(Recorded, Reference)> {
-        let (ending, checked, work_digest) =
+        let (ending, checked, mut timeline) =
             self.check(run, comparison, Poison::default(), None)?;
+        let work_digest = checked.work_digest(&timeline);
         let Checked { results, failed_calls, unseen, .. } = checked;
         let recorded = Recorded {
             ending,
@@ -54,13 +69,16 @@ impl Observer {
             failed_calls: failed_calls.clone(),
             work_digest,
         };
-        Ok((recorded, Reference { comparison, results, failed_calls }))
+        let suits_serial_tracing =
+            timeline.mean_micros_in_a_row().is_some_and(|micros| micros >= LEAST_SERIAL_MICROS);
+        Ok((recorded, Reference { comparison, results, failed_calls, suits_serial_tracing }))
     }
 
     /// Holds a run against the default's. Give it the default first, to see that its results repeat.
     pub fn compare(&self, run: Run, reference: &Reference, poison: Poison) -> Result<Compared> {
         let Reference { comparison, results, .. } = reference;
-        let (ending, checked, work_digest) = self.check(run, *comparison, poison, Some(results))?;
+        let (ending, checked, timeline) = self.check(run, *comparison, poison, Some(results))?;
+        let work_digest = checked.work_digest(&timeline);
         let failed_call = checked.failed_calls.iter().find(|call| !reference.allows(call)).cloned();
         let mismatch = match checked.unseen {
             Some(reason) => Some(Mismatch {
@@ -78,14 +96,13 @@ impl Observer {
         Ok(Compared { ending, failed_call, mismatch, work_digest })
     }
 
-    /// It also gives the digest of the work.
     fn check<'a>(
         &self,
         run: Run,
         comparison: Comparison,
         poison: Poison,
         reference: Option<&'a Results>,
-    ) -> Result<(Ending, Checked<'a>, String)> {
+    ) -> Result<(Ending, Checked<'a>, Timeline)> {
         let checks = Checks {
             reads_results: comparison != Comparison::Unchecked,
             shared_poison: poison.shared_word.map(u64::from),
@@ -102,8 +119,7 @@ impl Observer {
         } else {
             checked.unseen = None;
         }
-        let work_digest = checked.work_digest(&seen.timeline);
-        Ok((ending, checked, work_digest))
+        Ok((ending, checked, seen.timeline))
     }
 
     fn watch(&self, run: Run, task: Task, listener: &impl Listener) -> Result<(Ending, Seen)> {

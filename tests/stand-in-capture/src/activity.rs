@@ -1,7 +1,6 @@
 //! CUPTI's records of the kernels that ran. Their times are made up, and nobody waits for them.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::{mem, process, ptr};
 
@@ -10,6 +9,7 @@ type Record = [u64; 20];
 type Lend = extern "C" fn(&mut *mut Record, &mut usize, &mut usize);
 type Take = extern "C" fn(usize, u32, *mut Record, usize, usize);
 
+const KIND_KERNEL: u64 = 3;
 const KIND_CONCURRENT_KERNEL: u64 = 10;
 const MAX_LIMIT_REACHED: i32 = 12;
 const REGISTERS: u64 = 32;
@@ -23,7 +23,7 @@ struct Clock {
 }
 
 static BUFFERS: OnceLock<(Lend, Take)> = OnceLock::new();
-static IS_ENABLED: AtomicBool = AtomicBool::new(false);
+static KIND: OnceLock<u64> = OnceLock::new();
 static CLOCK: Mutex<Clock> =
     Mutex::new(Clock { records: Vec::new(), last_start_nanos: 0, end_nanos: 0 });
 
@@ -38,18 +38,27 @@ pub struct Kernel<'a> {
 }
 
 pub fn record(kernel: Kernel) {
-    if !IS_ENABLED.load(Ordering::Relaxed) {
-        return;
-    }
+    let Some(&kind) = KIND.get() else { return };
+    let is_concurrent = kind == KIND_CONCURRENT_KERNEL;
+    let block_nanos =
+        if is_concurrent { crate::setting("STAND_IN_BLOCK_NANOS").unwrap_or(0) } else { 0 };
     let mut clock = CLOCK.lock().unwrap();
-    let start_nanos = if kernel.is_beside { clock.last_start_nanos } else { clock.end_nanos };
-    let end_nanos = start_nanos + (kernel.micros * 1e3).round() as u64;
+    let start_nanos =
+        if kernel.is_beside && is_concurrent { clock.last_start_nanos } else { clock.end_nanos };
+    let end_nanos =
+        start_nanos + (kernel.micros * 1e3).round() as u64 + kernel.blocks * block_nanos as u64;
     (clock.last_start_nanos, clock.end_nanos) = (start_nanos, clock.end_nanos.max(end_nanos));
     let origin = u64::from(process::id()) * PROCESS_NANOS;
     let mut record = [0; 20];
-    record[0] = KIND_CONCURRENT_KERNEL | REGISTERS << 48;
+    record[0] = kind | REGISTERS << 48;
     record[2..4].copy_from_slice(&[origin + start_nanos, origin + end_nanos]);
-    record[6..10].copy_from_slice(&[kernel.blocks << 32, 1 | 1 << 32, kernel.threads | 1 << 32, 1]);
+    let stream = u64::from(kernel.is_beside);
+    record[6..10].copy_from_slice(&[
+        stream | kernel.blocks << 32,
+        1 | 1 << 32,
+        kernel.threads | 1 << 32,
+        1,
+    ]);
     record[13] = kernel.symbol.to_owned().into_raw() as u64;
     clock.records.push(record);
 }
@@ -63,7 +72,10 @@ extern "C" fn cuptiActivityRegisterCallbacks(lend: Lend, take: Take) -> i32 {
 #[unsafe(no_mangle)]
 extern "C" fn cuptiActivityEnable(kind: u32) -> i32 {
     let status = crate::setting("STAND_IN_ACTIVITY").unwrap_or(0);
-    IS_ENABLED.store(status == 0 && u64::from(kind) == KIND_CONCURRENT_KERNEL, Ordering::Relaxed);
+    assert!([KIND_KERNEL, KIND_CONCURRENT_KERNEL].contains(&kind.into()));
+    if status == 0 {
+        KIND.get_or_init(|| kind.into());
+    }
     status
 }
 

@@ -59,7 +59,6 @@ pub fn run_poison(word: u32) {
 unsafe extern "C" fn cuModuleLoadData(_: &mut usize, ptx: *const c_char) -> i32 {
     // SAFETY: the text ends in a NUL.
     let ptx = unsafe { CStr::from_ptr(ptx) };
-    cupti::module_loaded(ptx.to_bytes());
     let words: Vec<&str> = ptx.to_str().unwrap().split_whitespace().collect();
     if words.join(" ").contains(POISON_ENTRY) { 0 } else { INVALID_VALUE }
 }

@@ -13,7 +13,8 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
-/// Unlike the plain kind, it lets kernels overlap.
+/// The first runs one kernel at a time. The second adds code to each block.
+const KIND_KERNEL: u32 = 3;
 const KIND_CONCURRENT_KERNEL: u32 = 10;
 const FLUSH_FINISHED: u32 = 0;
 const FLUSH_FORCED: u32 = 1;
@@ -36,7 +37,9 @@ struct KernelRecord {
     start_nanos: u64,
     end_nanos: u64,
     completed_nanos: u64,
-    device_context_and_stream: [u32; 3],
+    device: u32,
+    context: u32,
+    stream: u32,
     sizes: Sizes,
     local_memory: [u32; 2],
     correlation_id: u32,
@@ -59,11 +62,13 @@ type Take = unsafe extern "C" fn(Handle, u32, *mut Buffer, usize, usize);
 
 pub fn start(task: Task) -> Result<()> {
     let cupti = cupti::library()?;
+    let is_serial = task == Task::Time { is_serial: true };
+    let kind = if is_serial { KIND_KERNEL } else { KIND_CONCURRENT_KERNEL };
     // SAFETY: the signatures are those of cupti_activity.h.
     unsafe {
         let status = status!(cupti, c"cuptiActivityRegisterCallbacks", lend => Lend, take => Take)?;
         explain("cuptiActivityRegisterCallbacks", status)?;
-        let status = status!(cupti, c"cuptiActivityEnable", KIND_CONCURRENT_KERNEL => u32)?;
+        let status = status!(cupti, c"cuptiActivityEnable", kind => u32)?;
         explain("cuptiActivityEnable", status)?;
     }
     if matches!(task, Task::List | Task::Save) {
@@ -138,19 +143,19 @@ unsafe extern "C" fn take(
     unsafe {
         let _ = call!(cupti, c"cuptiActivityGetNumDroppedRecords", context => Handle, stream => u32, &mut lost => *mut usize);
         while call!(cupti, c"cuptiActivityGetNextRecord", buffer => *mut Buffer, valid_bytes => usize, &mut next => *mut *const KernelRecord).is_ok() {
-            if (*next).kind != KIND_CONCURRENT_KERNEL {
+            if ![KIND_KERNEL, KIND_CONCURRENT_KERNEL].contains(&(*next).kind) {
                 continue;
             }
-            let KernelRecord { symbol, sizes, registers, start_nanos, end_nanos, .. } = ptr::read(next);
+            let KernelRecord { symbol, sizes, registers, stream, start_nanos, end_nanos, .. } = ptr::read(next);
             if start_nanos == 0 || end_nanos < start_nanos {
                 lost += 1;
             } else {
-                launches.entry((symbol, sizes, registers)).or_default().extend([start_nanos, end_nanos]);
+                launches.entry((symbol, sizes, registers, stream)).or_default().extend([start_nanos, end_nanos]);
             }
         }
         drop(Box::from_raw(buffer));
     }
-    for ((symbol, sizes, registers), nanos) in launches {
+    for ((symbol, sizes, registers, stream), nanos) in launches {
         let kernel = Executed {
             // SAFETY: it is null, or ends in a NUL.
             symbol: unsafe { text(symbol) },
@@ -160,7 +165,7 @@ unsafe extern "C" fn take(
             dynamic_shared_bytes: sizes.dynamic_shared_bytes.into(),
             registers: registers.into(),
         };
-        report(&Event::Ran { kernel, nanos });
+        report(&Event::Ran { kernel, stream: stream.into(), nanos });
     }
     if lost > 0 {
         let reason =

@@ -135,7 +135,7 @@ pub fn subscribe(path: &Path, task: Task) -> Result<()> {
         enable(DOMAIN_RESOURCE, MODULE_LOADED)?;
     }
     match task {
-        Task::Time => Ok(()),
+        Task::Time { .. } => Ok(()),
         Task::Check { .. } => enable_all(DOMAIN_DRIVER).and_then(|()| enable_all(DOMAIN_RUNTIME)),
         Task::List | Task::Save => (0..)
             .zip(driver_calls)
@@ -162,7 +162,7 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
     // SAFETY: the domain tells the type of `data`, which lasts until this returns.
     unsafe {
         match domain {
-            DOMAIN_RESOURCE => on_resource(subscription.task, id, &*data.cast()),
+            DOMAIN_RESOURCE => on_resource(id, &*data.cast()),
             _ if IS_UNWATCHED.get() || is_forked() => {}
             DOMAIN_DRIVER => unwatched(|| on_driver_call(subscription, id, &*data.cast())),
             _ => unwatched(|| on_runtime_call(&*data.cast())),
@@ -172,7 +172,7 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
 
 /// # Safety
 /// `data` must be CUPTI's for the event `id`.
-unsafe fn on_resource(task: Task, id: u32, data: &ResourceData) {
+unsafe fn on_resource(id: u32, data: &ResourceData) {
     match id {
         CONTEXT_CREATED => {
             link::report(&Event::ContextCreated);
@@ -182,8 +182,8 @@ unsafe fn on_resource(task: Task, id: u32, data: &ResourceData) {
             activity::remove_context(data.context);
             check::remove_context(data.context);
         }
-        // A saved launch may have its module loaded for the agent. In a check, that is the poison's.
-        MODULE_LOADED if task == Task::Save || !IS_UNWATCHED.get() => {
+        // Also in the agent's own calls, which may be the first to need the program's kernel.
+        MODULE_LOADED => {
             // SAFETY: this event has a module, whose cubin has that length.
             unsafe {
                 if let Some(module) = data.module.as_ref().filter(|known| !known.cubin.is_null()) {

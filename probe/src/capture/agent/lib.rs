@@ -43,7 +43,7 @@ fn start() -> io::Result<()> {
     match task {
         Task::List | Task::Save => reporter::start(Link::connect()?),
         Task::Check { checks } => check::start(checks),
-        Task::Time => {}
+        Task::Time { .. } => {}
     }
     if let Err(reason) = cupti::subscribe(OsStr::from_bytes(&cupti_path).as_ref(), task) {
         link::report(&Event::CannotWatch { reason });
@@ -51,7 +51,9 @@ fn start() -> io::Result<()> {
     }
     match activity::start(task) {
         Ok(()) => {}
-        Err(reason) if task == Task::Time => link::report(&Event::CannotWatch { reason }),
+        Err(reason) if matches!(task, Task::Time { .. }) => {
+            link::report(&Event::CannotWatch { reason })
+        }
         Err(reason) => link::report(&Event::Untimed { reason }),
     }
     atexit(finish);

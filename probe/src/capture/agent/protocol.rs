@@ -18,8 +18,8 @@ wire! {
     /// With each of them, the agent reports the kernels that ran.
     #[derive(Clone, Copy, PartialEq)]
     pub enum Task {
-        /// No call is watched, so that none is slower.
-        Time,
+        /// No call is watched, so that none is slower. Serial tracing runs one kernel at a time.
+        Time { is_serial: bool },
         /// Reports each launch as it is made.
         List,
         /// And each module.
@@ -53,7 +53,7 @@ wire! {
         /// Answered with a `Verdict` if the agent asks.
         Launch { launch: Launch, asks: bool },
         /// The nanoseconds are pairs of a start and an end, on a clock that all processes share.
-        Ran { kernel: Executed, nanos: Vec<u64> },
+        Ran { kernel: Executed, stream: u64, nanos: Vec<u64> },
         /// Some kernels have no time.
         Untimed { reason: String },
         Failed { function: String, error: String, symbol: Option<String> },

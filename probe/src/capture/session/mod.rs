@@ -8,21 +8,18 @@ pub use peer::Peer;
 pub use timeline::Timeline;
 
 use super::agent::protocol::{Event, SOCKET_VARIABLE, Task};
+use crate::scratch::Scratch;
 use anyhow::{Context, Result, bail, ensure};
-use std::fs::{self, Permissions};
 use std::net::Shutdown;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::{env, io, thread};
+use std::{env, fs, io, thread};
 
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
 const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
-/// Whoever can reach the socket can speak for the program.
-const PRIVATE_FOLDER_MODE: u32 = 0o700;
 const OTHER_FOLDER: &str = "set TMPDIR to a folder with a short path, from which programs may run";
 const CUT_SHORT: &str = "a process ended without its exit handlers, as by a signal or `_exit`";
 
@@ -80,10 +77,8 @@ impl Agent {
         listener: &impl Listener,
         run: impl FnOnce(Command) -> Result<T>,
     ) -> Result<(T, Seen)> {
-        let mut folder = tempfile::Builder::new();
-        let folder = folder.permissions(Permissions::from_mode(PRIVATE_FOLDER_MODE)).tempdir();
-        let folder =
-            folder.with_context(|| format!("cannot make a temporary folder; {OTHER_FOLDER}"))?;
+        // It is private, as whoever can reach the socket can speak for the program.
+        let folder = Scratch::new()?;
         let path = std::path::absolute(folder.path().join("socket"))?;
         let socket = UnixListener::bind(&path)
             .with_context(|| format!("cannot listen at {}; {OTHER_FOLDER}", path.display()))?;
@@ -130,7 +125,9 @@ impl Agent {
                     peer.send(&task)?;
                 }
                 Event::CannotWatch { reason } => locked(seen).cupti_failure = Some(reason),
-                Event::Ran { kernel, nanos } => locked(seen).timeline.add(kernel, &nanos),
+                Event::Ran { kernel, stream, nanos } => {
+                    locked(seen).timeline.add(kernel, (link, stream), &nanos)
+                }
                 Event::Untimed { reason } => locked(seen).untimed = Some(reason),
                 Event::ContextCreated => has_context = true,
                 Event::PinnedMemory => has_pinned_memory = true,

@@ -3,7 +3,7 @@
 use crate::capture::agent::protocol::Executed;
 use crate::capture::signature::Signature;
 use crate::observe::{Kernel, Shape};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const NANOS_PER_MICRO: f64 = 1e3;
 
@@ -12,6 +12,8 @@ pub struct Timeline {
     totals: BTreeMap<Executed, Total>,
     /// The start and the end of each launch, in nanoseconds.
     spans: Vec<[u64; 2]>,
+    /// Each is a process's link, and a number in that process.
+    streams: BTreeSet<(usize, u64)>,
 }
 
 #[derive(Default)]
@@ -22,7 +24,8 @@ struct Total {
 
 impl Timeline {
     /// `nanos` has pairs of a start and an end.
-    pub fn add(&mut self, kernel: Executed, nanos: &[u64]) {
+    pub fn add(&mut self, kernel: Executed, stream: (usize, u64), nanos: &[u64]) {
+        self.streams.insert(stream);
         let total = self.totals.entry(kernel).or_default();
         for &[start, end] in nanos.as_chunks().0 {
             total.launches += 1;
@@ -40,6 +43,18 @@ impl Timeline {
             counted_until = counted_until.max(end);
         }
         nanos as f64 / NANOS_PER_MICRO
+    }
+
+    pub fn has_one_stream(&self) -> bool {
+        self.streams.len() <= 1
+    }
+
+    /// Of a launch. `None` if there is none, or if any two overlap or could.
+    pub fn mean_micros_in_a_row(&mut self) -> Option<f64> {
+        let micros = self.busy_micros();
+        let is_in_a_row = self.spans.is_sorted_by(|[_, end], [start, _]| end <= start);
+        (self.has_one_stream() && is_in_a_row && micros > 0.0)
+            .then(|| micros / self.spans.len() as f64)
     }
 
     /// Each different launch with its count, in an order that repeats.

@@ -56,7 +56,7 @@ pub struct StartSession {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct TimeRun(Delivery, Duration);
+pub struct TimeRun(Delivery, Duration, Reference);
 
 #[derive(Serialize, Deserialize)]
 pub struct RecordRun(Delivery, Duration, Comparison);
@@ -76,8 +76,13 @@ impl<'a> Runner<'a> {
         Ok(runner)
     }
 
-    pub fn time(&self, program: &ProgramRun, limit: Duration) -> Result<Timed> {
-        self.call(TimeRun(program.deliver(self.gpu)?, limit))
+    pub fn time(
+        &self,
+        program: &ProgramRun,
+        limit: Duration,
+        reference: &Reference,
+    ) -> Result<Timed> {
+        self.call(TimeRun(program.deliver(self.gpu)?, limit, *reference))
     }
 
     pub fn record(
@@ -137,13 +142,15 @@ impl Call for TimeRun {
 
     /// A time counts only if the GPU was quiet before and after it.
     fn run(self, session: &mut Option<Session>) -> Result<Timed> {
+        let Self(program, limit, Reference(index)) = self;
         let session = session.as_mut().context(NOT_STARTED)?;
         let _turn = Turn::wait(session.ordinal);
         loop {
             while let Some(disturbance) = session.look()? {
                 session.patience.endure(&disturbance)?;
             }
-            let timed = session.observer.time(session.run(&self.0, self.1)?)?;
+            let run = || session.run(&program, limit);
+            let timed = session.observer.time(run, session.references.get(index))?;
             match session.look()? {
                 Some(disturbance) => session.patience.endure(&disturbance)?,
                 None => {

@@ -181,8 +181,9 @@ impl ProgramBench<'_> {
         program: &ProgramRun,
         input: &Input,
     ) -> Result<Timed, Stop> {
-        let limit = self.limit(Some(self.baselines[input].wall_seconds));
-        let timed = self.runner.time(program, self.within_deadline(limit)?)?;
+        let baseline = &self.baselines[input];
+        let limit = self.limit(Some(baseline.wall_seconds));
+        let timed = self.runner.time(program, self.within_deadline(limit)?, &baseline.reference)?;
         judge::timed(&timed, limit).map_err(|failure| self.unless_late(failure))?;
         let mut arguments = self.builder.recipe.values(point, &[]);
         arguments.retain(|name, _| names_in_braces(&self.program.words, name));
