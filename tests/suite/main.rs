@@ -57,6 +57,8 @@ mod tune_flukes;
 #[cfg(target_os = "linux")]
 mod tune_forms;
 #[cfg(target_os = "linux")]
+mod tune_last_word;
+#[cfg(target_os = "linux")]
 mod tune_misread;
 #[cfg(target_os = "linux")]
 mod tune_program;
