@@ -28,10 +28,12 @@ fn only_the_kernels_best_are_built_and_the_program_can_reject_them() {
     folder.set_driver(&format!("{H100}timed=1\n"));
     folder.probe("emit gpu.toml --lang c --tuned app.tune.toml -o tuned.h").is(0, &[]);
 
-    let words = ["as a kernel alone, 1 did not compile", "kernel alone: THREADS=512", "THREADS=320: "];
+    let words =
+        ["as a kernel alone, 1 did not compile", "kernel alone: THREADS=512", "THREADS=320: "];
     let json = folder.probe(&format!("{TUNE} --json")).is(0, &words).json();
     assert_eq!([&json["best"]["THREADS"], &json["evaluations"], &json["failed"]], [256, 7, 3]);
-    let mut built: Vec<u32> = folder.read("builds.log").lines().map(|line| line.parse().unwrap()).collect();
+    let mut built: Vec<u32> =
+        folder.read("builds.log").lines().map(|line| line.parse().unwrap()).collect();
     built.sort();
     assert_eq!(built, [32, 256, 256, 320, 512]);
     assert!(folder.read("tuned.h").contains("#define THREADS 256\n"));

@@ -93,6 +93,8 @@ struct Entrants<'a> {
     /// `None` if the space is sampled.
     listing: Option<Listing>,
     incumbent: Option<Incumbent>,
+    /// Those that have won as a kernel alone. Like the old winners, they are timed whatever the limits.
+    favourites: Vec<Point>,
     /// Profiles whose winners are tried early.
     others: &'a [ProfileFile],
     limits: Limits,
@@ -157,7 +159,8 @@ fn search_and_save(spec: &Spec, settings: &Settings<'_>, sharing: Sharing) -> Re
         listing.as_ref().map_or("too many to list".to_owned(), |all| all.points.len().to_string());
     output::note(&format!("tuning {} on {}; configurations: {count}", spec.name, gpu.device));
 
-    let mut entrants = Entrants { listing, incumbent, others: &settings.others, limits };
+    let mut entrants =
+        Entrants { listing, incumbent, favourites: Vec::new(), others: &settings.others, limits };
     let (bench, kernel_summary) = inputs.bench(&mut entrants)?;
     let mut evaluator = inputs.evaluator(bench)?;
     let (selection, tally) = find_winners(&mut evaluator, entrants)?;
@@ -191,10 +194,10 @@ fn find_winners(
     evaluator: &mut Evaluator<'_>,
     entrants: Entrants<'_>,
 ) -> Result<(select::Selection, Tally)> {
-    let Entrants { listing, incumbent, others, ref limits } = entrants;
+    let Entrants { listing, incumbent, favourites, others, ref limits } = entrants;
     let rules = evaluator.rules;
     let old_winners = incumbent.as_ref().map_or(&[][..], |old| &old.choice.places);
-    let starts = rules.starts(old_winners, others)?;
+    let starts = rules.starts(&[old_winners, &favourites].concat(), others)?;
     // What cannot be evaluated is proposed, so that its error shows.
     let is_allowed = |point: &Point| rules.allow(point).unwrap_or(true);
     let (size, candidates, left_out) = match listing {

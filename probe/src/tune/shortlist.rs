@@ -47,9 +47,13 @@ pub fn search_kernel(
     };
     let (listing, others) = (entrants.listing.take(), std::mem::take(&mut entrants.others));
     let incumbent = entrants.incumbent.clone();
-    let (selection, tally) =
-        find_winners(&mut kernel, Entrants { listing, incumbent, others, limits })?;
+    let (selection, tally) = find_winners(
+        &mut kernel,
+        Entrants { listing, incumbent, favourites: Vec::new(), others, limits },
+    )?;
     let mut points = shortlist(&mut kernel, &selection, &tally.searched.columns)?;
+    entrants.favourites =
+        selection.rule.winners.iter().map(|&column| kernel.point(column).clone()).collect();
 
     let is_right = |point: &Point| {
         kernel.column_of(point).is_some_and(|column| kernel.failure(column).is_none())

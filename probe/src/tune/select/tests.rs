@@ -110,7 +110,7 @@ impl<'a> Tuning<'a> {
         let limits = Limits { start: Instant::now(), budget: None, evaluations: None, seed: 0 };
         let incumbent = self.incumbent.map(|choice| Incumbent { choice, is_current: true });
         let listing = rules.list(&limits).unwrap();
-        let entrants = Entrants { listing, incumbent, others: &[], limits };
+        let entrants = Entrants { listing, incumbent, favourites: Vec::new(), others: &[], limits };
         let (selection, _) = find_winners(&mut evaluator, entrants).unwrap();
         let points = selection.rule.winners.iter().map(|&column| evaluator.point(column));
         Found {
