@@ -33,10 +33,7 @@ fn the_fastest_wins_and_each_kernel_is_shown_before_and_after() {
         "program = ['sh', '-c', 'exec ./program launch=sum,1,1,{n} launch=scale,1,{T},$((6400 / ${T})) copy=1,2']\n\
          [sizes]\nn = 50\n[space]\nT = [32, 64, 128]",
     );
-    let json = folder
-        .probe(&format!("{TUNE} --json"))
-        .is(0, &["name the kernels' files in `sources"])
-        .json();
+    let json = folder.probe(&format!("{TUNE} --json")).json();
     assert_eq!(
         (&json["best"]["T"], &json["micros"], &json["default_micros"]),
         (&128.into(), &100.0.into(), &250.0.into())
@@ -105,6 +102,12 @@ fn unchecked_results_leave_the_text_and_the_calls_to_be_checked() {
 fn new_allocations_are_poisoned_only_if_the_default_bears_that() {
     tune(&scripted("", "[32, 64]", "steps=copy=1,new"))
         .is(0, &["2.00 times", "but not new allocations"]);
+}
+
+#[test]
+fn a_launch_that_fails_for_the_default_too_is_pointed_out() {
+    let folder = scripted("", "[32, 64]", "steps='launch=wide,1,2048,1 copy=1'");
+    tune(&folder).is(0, &["with the default, T=32, the launch of wide failed"]);
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Lets one `probe` at a time work in a folder.
 
 use anyhow::{Context, Result};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::Duration;
 
 const PAUSE: Duration = Duration::from_millis(10);
@@ -30,7 +32,7 @@ impl Lock {
                 Err(error) => return Err(error).with_context(cannot_write),
             }
             pauses += 1;
-            if pauses == SILENT_PAUSES {
+            if pauses == SILENT_PAUSES && is_first_wait_for(what) {
                 super::note(&format!("waiting for another probe, which has {what}"));
             }
             std::thread::sleep(PAUSE);
@@ -41,6 +43,12 @@ impl Lock {
     pub fn is_free(folder: &Path) -> bool {
         open_alone(folder).is_ok_and(|file| file.is_some())
     }
+}
+
+/// A program's tuning takes a turn at the GPU for each run, and one note is enough.
+fn is_first_wait_for(what: &str) -> bool {
+    static NAMED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    NAMED.lock().is_ok_and(|mut named| named.insert(what.to_owned()))
 }
 
 /// `None` while another has it. The folder itself is locked, since a rename replaces a file, and a

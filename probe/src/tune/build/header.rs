@@ -93,6 +93,8 @@ impl Original {
     /// Puts it back with a new time, so that make builds again.
     pub fn restore(&self) -> io::Result<()> {
         match &self.contents {
+            // No trial could be written.
+            Some(contents) if fs::read(&self.path).is_ok_and(|now| now == *contents) => Ok(()),
             Some(contents) => {
                 fs::write(&self.path, contents).and_then(|()| make_newest(&self.path))
             }

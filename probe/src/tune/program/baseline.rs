@@ -3,6 +3,7 @@
 use super::judge;
 use super::runner::{Reference, Runner};
 use crate::observe::{Amount, Compared, Comparison, Poison};
+use crate::output;
 use crate::tune::build::ProgramRun;
 use crate::tune::cuda::element::Type;
 use crate::tune::outcome::Failure;
@@ -43,6 +44,12 @@ impl DefaultRun<'_> {
              with no container or cleared environment between",
             run.invocation.words[0]
         );
+        // Libraries let other calls fail on purpose.
+        for call in recorded.failed_calls.iter().filter(|call| call.kernel.is_some()) {
+            output::warn(&format!(
+                "with the default, {name}, {call}, so its results may be wrong; mend that first"
+            ));
+        }
         if program.results != Results::Unchecked {
             if let Some(reason) = &recorded.unseen {
                 bail!(

@@ -58,7 +58,7 @@ impl<'a> ProgramBench<'a> {
         store: &'a Store,
     ) -> Result<Self> {
         let space = builder.recipe.space;
-        if sources.is_empty() {
+        if sources.is_empty() && builder.recipe.place != Place::Nowhere {
             output::warn(
                 "no edit will make the winner stale; name the kernels' files in `sources = [...]`",
             );
