@@ -150,6 +150,8 @@ fn tiles_and_items_are_proposed_and_what_is_no_choice_is_not() {
     let of_lanes =
         "__global__ void k() { __shfl_down_sync(m, x, 16); }\nvoid run() { k<<<n, 32>>>(); }";
     assert!(propose(of_lanes, kernel("k", [32, 1, 1])).parameters.is_empty());
+    let for_nvrtc = "#define TILE 16\nextern \"C\" __global__ void k() { f(TILE); }";
+    assert!(propose(for_nvrtc, kernel("k", [16, 16, 1])).parameters.is_empty());
     let namesake = "__global__ void k() {}\nvoid run() { k<<<n, 256>>>(); }";
     let of_a_library = Kernel { symbol: "_ZN3cub1kEv".to_owned(), ..kernel("k", [256, 1, 1]) };
     assert!(propose(namesake, of_a_library).parameters.is_empty());

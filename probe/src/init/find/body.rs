@@ -24,6 +24,13 @@ impl Body<'_> {
         self.tokens(sources).word(self.function.name)
     }
 
+    pub fn is_named_by_host(&self, sources: &Sources) -> bool {
+        sources.files.iter().any(|source| {
+            let mut functions = source.outline.functions.iter().filter(|own| !own.is_kernel);
+            functions.any(|own| source.tokens.has(own.name..own.span.end, self.name(sources)))
+        })
+    }
+
     /// The threads of its `__launch_bounds__`.
     pub fn bound(&self, sources: &Sources) -> Term {
         let tokens = self.tokens(sources);

@@ -46,6 +46,10 @@ pub fn choices<'a>(
         launch.kernels.iter().any(|own| std::ptr::eq(own.function, body.function))
     };
     let launches: Vec<_> = launches.iter().filter(is_own).collect();
+    // It is then loaded by its name as a text, and a compiler at run time would not find the header.
+    if launches.is_empty() && !body.is_named_by_host(sources) {
+        return Vec::new();
+    }
 
     let mut found = Vec::new();
     for (launch, shape) in

@@ -228,7 +228,9 @@ fn named_paths(log: &str) -> BTreeSet<&Path> {
 
 fn is_own(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy().to_lowercase();
-    entry.depth() == 0 || !(name.starts_with('.') || FOREIGN_FOLDERS.contains(&&*name))
+    let is_of_a_build = entry.file_type().is_dir() && entry.path().join("CMakeCache.txt").exists();
+    entry.depth() == 0
+        || !(name.starts_with('.') || FOREIGN_FOLDERS.contains(&&*name) || is_of_a_build)
 }
 
 /// Neither a patch nor an `#include` could name a file with other characters.
