@@ -1,5 +1,6 @@
 // The program that capture.py times.
 //   capture launches   prints the microseconds of one launch of each kernel, with its name
+//   capture long       the same for one kernel alone, which `probe tune` then traces serially
 //   capture memory     launches a kernel that changes all of 1 GiB, in which no two parts are equal
 #include <chrono>
 #include <cstdio>
@@ -12,8 +13,6 @@ __global__ void empty() {}
 template <int CYCLES> __global__ void spin() {
     for (const long long start = clock64(); clock64() - start < CYCLES;) {}
 }
-
-template <int BLOCKS, int BLOCK_THREADS> __global__ void add(unsigned* values) { values[blockIdx.x * BLOCK_THREADS + threadIdx.x]++; }
 
 __global__ void fill(unsigned* values) {
     const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
@@ -32,11 +31,6 @@ template <class Launch> void measure(const std::string& name, int launches, Laun
     std::printf("%f %s\n", micros.count() / launches, name.c_str());
 }
 
-template <int BLOCKS, int BLOCK_THREADS> void measure_add(int launches, unsigned* values) {
-    const std::string name = std::to_string(BLOCKS) + " blocks of " + std::to_string(BLOCK_THREADS) + " threads that each add to one word";
-    measure(name, launches, [=] { add<BLOCKS, BLOCK_THREADS><<<BLOCKS, BLOCK_THREADS>>>(values); });
-}
-
 int main(int count, char** words) {
     unsigned* values;
     if (cudaMalloc(&values, LENGTH * sizeof *values) != cudaSuccess) return 1;
@@ -45,15 +39,12 @@ int main(int count, char** words) {
         increment<<<LENGTH / THREADS, THREADS>>>(values);
         return cudaDeviceSynchronize();
     }
-    measure("a long kernel", 200, [] { spin<200000><<<128, THREADS>>>(); });
-    measure("a short kernel", 1000, [] { spin<40000><<<128, THREADS>>>(); });
-    measure("a very short kernel", 3000, [] { spin<10000><<<128, THREADS>>>(); });
-    measure("an empty kernel", 5000, [] { empty<<<1, 32>>>(); });
-    measure_add<1 << 14, 256>(1000, values);
-    measure_add<1 << 19, 128>(100, values);
-    measure_add<1 << 18, 256>(100, values);
-    measure_add<1 << 17, 512>(100, values);
-    measure_add<1 << 16, 1024>(100, values);
+    if (count > 1 && std::string(words[1]) == "launches") {
+        measure("a long kernel", 200, [] { spin<200000><<<128, THREADS>>>(); });
+        measure("a short kernel", 3000, [] { spin<10000><<<128, THREADS>>>(); });
+        measure("an empty kernel", 5000, [] { empty<<<1, 32>>>(); });
+    }
+    measure("262,144 short blocks", 100, [=] { increment<<<1 << 18, THREADS>>>(values); });
     unsigned first;
     return cudaMemcpy(&first, values, sizeof first, cudaMemcpyDeviceToHost);
 }

@@ -19,10 +19,10 @@ def output(command: list[str]) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def launch_micros(folder: str, name: str, prefix: list[str], runs: int) -> dict[str, float]:
+def launch_micros(folder: str, name: str, prefix: list[str], runs: int, mode: str = "launches") -> dict[str, float]:
     """Each kernel's least time by the program's own clock. Under `probe tune`, that is of a timed run."""
     log, spec = Path(folder, f"{name}.log"), Path(folder, f"{name}.tune.toml")
-    program = ["sh", "-c", f"{folder}/program launches >> {log}"]
+    program = ["sh", "-c", f"{folder}/program {mode} >> {log}"]
     spec.write_text(f"program = {program}\n[space]\nUNUSED = [0]")
     for _ in range(runs):
         output(prefix + ([str(spec)] if "tune" in prefix else program))
@@ -49,9 +49,12 @@ def main() -> None:
 
         untouched = launch_micros(folder, "alone", [], REPEATS)
         listed = launch_micros(folder, "listed", ["probe", "capture", "--"], REPEATS)
-        timed = launch_micros(folder, "timed", ["probe", "tune", "--fresh", "-o", f"{folder}/gpu.toml"], 1)
+        tune = ["probe", "tune", "--fresh", "-o", f"{folder}/gpu.toml"]
+        timed = launch_micros(folder, "timed", tune, 1)
         for kernel, micros in untouched.items():
-            print(f"{kernel}: {micros:.1f} us alone, {timed[kernel]:.1f} us timed, {listed[kernel]:.1f} us listed", flush=True)
+            print(f"{kernel}: {micros:.1f} us alone, {timed[kernel]:.1f} us timed, {listed[kernel]:.1f} us listed")
+        for kernel, micros in launch_micros(folder, "serial", tune, 1, "long").items():
+            print(f"{kernel}: {micros:.1f} us traced serially", flush=True)
 
         alone = wall_seconds([program, "memory"])
         saved = wall_seconds(["probe", "capture", "--kernel", "increment", "-o", str(capture), "--", program, "memory"])

@@ -89,7 +89,7 @@ fn a_wrong_element_is_seen_in_each_way_to_the_host() {
         format!("run {}", steps.join(" "))
     };
     let scripts: Vec<String> = ["", ""].into_iter().chain(WAYS).map(script).collect();
-    assert_winner("", &scripts, 1, &[]);
+    assert_winner("", &scripts, 1, &["16 gave a wrong result"]);
 }
 
 #[test]
@@ -213,4 +213,30 @@ fn no_file_has_the_results_while_they_are_kept() {
     tune_with(&folder, "TMPDIR", folder.path("tmp").to_str().unwrap()).is(0, &["T=1"]);
     assert_eq!(folder.read("found"), "");
     assert_eq!(fs::read_dir(folder.path("tmp")).unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU, nvcc 13 and CUPTI"]
+fn on_a_gpu_a_wrong_element_is_seen_in_each_way_to_the_host() {
+    let folder = Folder::new();
+    let source = repository("tests/fixtures/observe/ways.cu");
+    run(folder.command("nvcc").arg(source).args(["-arch=native", "-o", "ways"])).is(0, &[]);
+    let ways = "plain unified async default_stream symbol 2d 3d array batch 3d_batch graph nested_graph \
+        updated_graph changed_nodes allocating_graph mapped freed staged_and_written registered threads \
+        launch reset child";
+    let values = Vec::from_iter(["none"].into_iter().chain(ways.split(' ')));
+    folder.write(
+        "app.tune.toml",
+        format!("program = ['./ways', 'all', '{{WRONG}}']\n[space]\nWRONG = {values:?}"),
+    );
+    let json = folder.probe(&format!("{TUNE} --json")).is(0, &[]).json();
+    assert_eq!(json["failed"], values.len() - 1);
+    // These faults show only with poison, which the default meets.
+    for way in ["shared", "shared_in_graph"] {
+        folder.write(
+            "app.tune.toml",
+            format!("program = ['./ways', '{way}', '{way}']\n[space]\nT = [1]"),
+        );
+        folder.probe(TUNE).is(2, &["reads shared memory"]);
+    }
 }

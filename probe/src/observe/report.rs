@@ -129,6 +129,7 @@ impl Exit {
     }
 }
 
+#[cfg(target_os = "linux")]
 impl FailedCall {
     /// Whatever their counts.
     pub(super) fn is_like(&self, other: &Self) -> bool {

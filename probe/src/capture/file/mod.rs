@@ -18,7 +18,9 @@ mod tests;
 #[cfg(target_os = "linux")]
 mod write;
 
-pub use read::{Capture, starts_as_one};
+pub use read::Capture;
+#[cfg(target_os = "linux")]
+pub use read::starts_as_one;
 #[cfg(target_os = "linux")]
 pub use write::Writer;
 

@@ -17,5 +17,5 @@ pub fn mentioned_in(text: &str) -> impl Iterator<Item = String> + use<> {
 }
 
 pub fn refusal(feature: &str) -> String {
-    format!("{feature} are not supported, so tune a kernel that needs them through `command`")
+    format!("{feature} are not supported for a kernel alone, so tune it through `program`")
 }
