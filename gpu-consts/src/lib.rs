@@ -110,5 +110,8 @@ pub mod __private {
     pub use gpu_consts_core::internal::Operator;
 
     #[cfg(feature = "driver")]
-    pub use crate::driver::{Driver, sms_of_whole_product};
+    pub use crate::{
+        __call as call,
+        driver::{Driver, sms_of_whole_product},
+    };
 }

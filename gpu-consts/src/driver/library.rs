@@ -2,6 +2,7 @@
 //! See <https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__DEVICE.html>.
 
 use super::Error;
+use crate::__private::call;
 use libloading::Library;
 use std::error::Error as _;
 use std::format;
@@ -29,12 +30,15 @@ const ERROR_NO_DEVICE: i32 = 100;
 /// The loaded and initialised driver. It stays loaded until the process ends.
 pub struct Driver(Library);
 
-/// Calls the driver's function `name`, with each argument as the C type that follows it.
-macro_rules! call {
-    ($driver:expr, $name:literal $(, $argument:expr => $kind:ty)*) => {
-        $driver
-            .function::<unsafe extern "system" fn($($kind),*) -> i32>($name)
-            .and_then(|function| Driver::status($name, function($($argument),*)))
+/// Calls the function `name` of a library of NVIDIA's, with each argument as the C type that follows
+/// it. `library` has a method like [`Driver::call`], which says what becomes of the status.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __call {
+    ($library:expr, $name:expr $(, $argument:expr => $kind:ty)*) => {
+        $library.call($name, |function: unsafe extern "system" fn($($kind),*) -> i32| {
+            function($($argument),*)
+        })
     };
 }
 
@@ -59,25 +63,23 @@ impl Driver {
         Ok(DRIVER.get_or_init(|| std::mem::ManuallyDrop::into_inner(driver)))
     }
 
-    /// The function called `name`.
+    /// Gives the function `name` to `invoke`, and turns its `CUresult` into an error.
     ///
     /// # Safety
     /// `F` must be its type, as cuda.h declares it.
-    pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, Error> {
+    pub unsafe fn call<F: Copy>(
+        &self,
+        name: &'static str,
+        invoke: impl FnOnce(F) -> i32,
+    ) -> Result<(), Error> {
         // SAFETY: the caller vouches for `F`, and the library is never unloaded.
-        let symbol = unsafe { self.0.get::<F>(name) };
-        symbol
-            .map(|symbol| *symbol)
-            .map_err(|_| Error::NoDriver(format!("the library lacks {name}")))
-    }
-
-    /// Turns the `CUresult` of `function` into an error.
-    pub fn status(function: &'static str, code: i32) -> Result<(), Error> {
-        match code {
+        let function = unsafe { self.0.get::<F>(name) }
+            .map_err(|_| Error::NoDriver(format!("the library lacks {name}")))?;
+        match invoke(*function) {
             0 => Ok(()),
             ERROR_STUB_LIBRARY => Err(Error::Stub),
             ERROR_NO_DEVICE => Err(Error::NoDevice),
-            code => Err(Error::Call { function, code }),
+            code => Err(Error::Call { function: name, code }),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Memory of the device and pinned memory of the host, and copies between them.
 
-use super::{Context, Handle, Result};
+use super::{Context, Handle, Result, call};
 use std::marker::PhantomData;
 use std::ops::Add;
 use std::ptr::null_mut;
@@ -67,7 +67,7 @@ impl Context {
         let (mut free, mut total) = (0, 0);
         // SAFETY: the signature is that of cuda.h, and both numbers outlive the call.
         unsafe {
-            call!(self, "cuMemGetInfo_v2", &mut free => *mut usize, &mut total => *mut usize)
+            call!(self.driver, "cuMemGetInfo_v2", &mut free => *mut usize, &mut total => *mut usize)
         }?;
         Ok(free as u64)
     }
@@ -75,14 +75,18 @@ impl Context {
     pub fn allocate(&self, bytes: u64) -> Result<Buffer<'_>> {
         let mut address = 0;
         // SAFETY: the signature is that of cuda.h, and `address` outlives the call.
-        unsafe { call!(self, "cuMemAlloc_v2", &mut address => *mut u64, bytes as usize => usize) }?;
+        unsafe {
+            call!(self.driver, "cuMemAlloc_v2", &mut address => *mut u64, bytes as usize => usize)
+        }?;
         Ok(Buffer { context: self, address, bytes })
     }
 
     pub fn allocate_pinned(&self, bytes: usize) -> Result<Pinned<'_>> {
         let mut pointer = null_mut();
         // SAFETY: the signature is that of cuda.h, and `pointer` outlives the call.
-        unsafe { call!(self, "cuMemAllocHost_v2", &mut pointer => *mut Handle, bytes => usize) }?;
+        unsafe {
+            call!(self.driver, "cuMemAllocHost_v2", &mut pointer => *mut Handle, bytes => usize)
+        }?;
         Ok(Pinned { context: self, pointer, bytes })
     }
 
@@ -90,27 +94,27 @@ impl Context {
         let (pinned, mut address) = (self.allocate_pinned(bytes)?, 0);
         // SAFETY: the signature is that of cuda.h, and `address` outlives the call.
         unsafe {
-            call!(self, "cuMemHostGetDevicePointer_v2", &mut address => *mut u64, pinned.pointer => Handle, 0 => u32)
+            call!(self.driver, "cuMemHostGetDevicePointer_v2", &mut address => *mut u64, pinned.pointer => Handle, 0 => u32)
         }?;
         Ok(Mapped { pinned, address })
     }
 
     pub fn fill_words(&self, to: Address<'_>, word: u32, count: usize) -> Result<()> {
         // SAFETY: the signature is that of cuda.h.
-        unsafe { call!(self, "cuMemsetD32_v2", to.0 => u64, word => u32, count => usize) }
+        unsafe { call!(self.driver, "cuMemsetD32_v2", to.0 => u64, word => u32, count => usize) }
     }
 
     pub fn copy(&self, to: Address<'_>, from: Address<'_>, bytes: u64) -> Result<()> {
         // SAFETY: the signature is that of cuda.h.
         unsafe {
-            call!(self, "cuMemcpyDtoD_v2", to.0 => u64, from.0 => u64, bytes as usize => usize)
+            call!(self.driver, "cuMemcpyDtoD_v2", to.0 => u64, from.0 => u64, bytes as usize => usize)
         }
     }
 
     pub fn write(&self, to: Address<'_>, bytes: &[u8]) -> Result<()> {
         // SAFETY: the signature is that of cuda.h, and the driver is done with `bytes` when it returns.
         unsafe {
-            call!(self, "cuMemcpyHtoD_v2", to.0 => u64, bytes.as_ptr() => *const u8, bytes.len() => usize)
+            call!(self.driver, "cuMemcpyHtoD_v2", to.0 => u64, bytes.as_ptr() => *const u8, bytes.len() => usize)
         }
     }
 
@@ -119,7 +123,7 @@ impl Context {
         let mut bytes = vec![0u8; count];
         // SAFETY: the signature is that of cuda.h, and `bytes` has room.
         self.waiting(|| unsafe {
-            call!(self, "cuMemcpyDtoH_v2", bytes.as_mut_ptr() => *mut u8, from.0 => u64, count => usize)
+            call!(self.driver, "cuMemcpyDtoH_v2", bytes.as_mut_ptr() => *mut u8, from.0 => u64, count => usize)
         })?;
         Ok(bytes)
     }
@@ -160,7 +164,7 @@ impl Buffer<'_> {
         sampling[4] = READ_AS_INTEGER;
         // SAFETY: the signature and both layouts are those of cuda.h, and the view may be null.
         unsafe {
-            call!(self.context, "cuTexObjectCreate", &mut handle => *mut u64, &resource => *const LinearResource,
+            call!(self.context.driver, "cuTexObjectCreate", &mut handle => *mut u64, &resource => *const LinearResource,
                 sampling.as_ptr() => *const u32, null_mut() => Handle)
         }?;
         Ok(Texture { buffer: self, handle })
@@ -177,7 +181,7 @@ impl Pinned<'_> {
         // SAFETY: the signature is that of cuda.h. The allocation has this size, and freeing it
         // waits for the copy.
         unsafe {
-            call!(self.context, "cuMemcpyHtoDAsync_v2", to.0 => u64, self.pointer => Handle, self.bytes => usize, null_mut() => Handle)
+            call!(self.context.driver, "cuMemcpyHtoDAsync_v2", to.0 => u64, self.pointer => Handle, self.bytes => usize, null_mut() => Handle)
         }
     }
 
@@ -185,7 +189,7 @@ impl Pinned<'_> {
     pub fn download(&self, from: Address<'_>) -> Result<()> {
         // SAFETY: as in `upload`.
         unsafe {
-            call!(self.context, "cuMemcpyDtoHAsync_v2", self.pointer => Handle, from.0 => u64, self.bytes => usize, null_mut() => Handle)
+            call!(self.context.driver, "cuMemcpyDtoHAsync_v2", self.pointer => Handle, from.0 => u64, self.bytes => usize, null_mut() => Handle)
         }
     }
 }
@@ -215,20 +219,21 @@ impl Drop for Buffer<'_> {
     fn drop(&mut self) {
         // SAFETY: the signature is that of cuda.h, no address of the buffer is left, and the driver
         // first waits for the kernels that have one.
-        let _ = unsafe { call!(self.context, "cuMemFree_v2", self.address => u64) };
+        let _ = unsafe { call!(self.context.driver, "cuMemFree_v2", self.address => u64) };
     }
 }
 
 impl Drop for Pinned<'_> {
     fn drop(&mut self) {
         // SAFETY: the signature is that of cuda.h, and the driver first waits for its copies.
-        let _ = unsafe { call!(self.context, "cuMemFreeHost", self.pointer => Handle) };
+        let _ = unsafe { call!(self.context.driver, "cuMemFreeHost", self.pointer => Handle) };
     }
 }
 
 impl Drop for Texture<'_> {
     fn drop(&mut self) {
         // SAFETY: the signature is that of cuda.h, and nothing uses the texture afterwards.
-        let _ = unsafe { call!(self.buffer.context, "cuTexObjectDestroy", self.handle => u64) };
+        let _ =
+            unsafe { call!(self.buffer.context.driver, "cuTexObjectDestroy", self.handle => u64) };
     }
 }

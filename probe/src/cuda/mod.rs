@@ -4,16 +4,6 @@
 //! A handle borrows what it lives in, and frees itself. The driver checks the range of a copy, so
 //! copies are safe; nothing checks what a kernel touches, so a launch is not.
 
-/// Calls the driver's function `name`, with each argument as the C type that follows it.
-macro_rules! call {
-    ($context:expr, $name:literal $(, $argument:expr => $kind:ty)*) => {
-        $context
-            .driver
-            .function::<unsafe extern "system" fn($($kind),*) -> i32>($name)
-            .and_then(|function| gpu_consts::__private::Driver::status($name, function($($argument),*)))
-    };
-}
-
 mod memory;
 mod module;
 mod stopwatch;
@@ -22,7 +12,7 @@ pub use memory::{Address, Buffer, Mapped, Pinned, Texture};
 pub use module::{Function, FunctionAttribute, Geometry, Module};
 pub use stopwatch::Stopwatch;
 
-use gpu_consts::__private::Driver;
+use gpu_consts::__private::{Driver, call};
 use gpu_consts::Error;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
@@ -56,16 +46,11 @@ pub struct Version {
     pub minor: u32,
 }
 
-/// The driver without a context.
-struct Bare {
-    driver: &'static Driver,
-}
-
 /// The release that the driver supports.
 pub fn driver_version() -> Result<Version> {
-    let (bare, mut number) = (Bare { driver: Driver::get()? }, 0);
+    let (driver, mut number) = (Driver::get()?, 0);
     // SAFETY: the signature is that of cuda.h, and `number` outlives the call.
-    unsafe { call!(bare, "cuDriverGetVersion", &mut number => *mut u32) }?;
+    unsafe { call!(driver, "cuDriverGetVersion", &mut number => *mut u32) }?;
     Ok(Version { major: number / 1000, minor: number % 1000 / 10 })
 }
 
@@ -82,7 +67,7 @@ pub fn describe(error: &Error) -> String {
     let mut text = null();
     // SAFETY: the signature is that of cuda.h. On success the text is static and ends in a NUL.
     let words = unsafe {
-        call!(Bare { driver }, "cuGetErrorString", code => i32, &mut text => *mut *const c_char)
+        call!(driver, "cuGetErrorString", code => i32, &mut text => *mut *const c_char)
             .map(|()| CStr::from_ptr(text))
     };
     format!(
@@ -104,7 +89,7 @@ impl Context {
         let mut context = Self { driver, handle: null_mut(), longest_wait: Cell::default() };
         // SAFETY: the signature is that of cuda.h, and the handle outlives the call.
         unsafe {
-            call!(context, "cuCtxCreate_v2", &mut context.handle => *mut Handle, 0 => u32, device => i32)
+            call!(driver, "cuCtxCreate_v2", &mut context.handle => *mut Handle, 0 => u32, device => i32)
         }?;
         Ok(context)
     }
@@ -126,7 +111,7 @@ impl Drop for Context {
     fn drop(&mut self) {
         if !self.handle.is_null() {
             // SAFETY: the signature is that of cuda.h, and all that borrowed the context is gone.
-            let _ = unsafe { call!(self, "cuCtxDestroy_v2", self.handle => Handle) };
+            let _ = unsafe { call!(self.driver, "cuCtxDestroy_v2", self.handle => Handle) };
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Loaded code, its kernels, and launching them.
 
-use super::{Address, Context, Handle, Result};
+use super::{Address, Context, Handle, Result, call};
 use serde::{Deserialize, Serialize};
 use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
@@ -76,7 +76,7 @@ impl Context {
         let mut handle = null_mut();
         // SAFETY: the signature is that of cuda.h, and the caller vouches for the code.
         unsafe {
-            call!(self, "cuModuleLoadData", &mut handle => *mut Handle, code.as_ptr() => *const u8)
+            call!(self.driver, "cuModuleLoadData", &mut handle => *mut Handle, code.as_ptr() => *const u8)
         }?;
         Ok(Module { context: self, handle })
     }
@@ -87,7 +87,7 @@ impl Module<'_> {
         let mut handle = null_mut();
         // SAFETY: the signature is that of cuda.h, and `name` ends in a NUL.
         unsafe {
-            call!(self.context, "cuModuleGetFunction", &mut handle => *mut Handle, self.handle => Handle, name.as_ptr() => *const c_char)
+            call!(self.context.driver, "cuModuleGetFunction", &mut handle => *mut Handle, self.handle => Handle, name.as_ptr() => *const c_char)
         }?;
         Ok(Function { module: self, handle })
     }
@@ -97,7 +97,7 @@ impl Module<'_> {
         let (mut address, mut bytes) = (0, 0);
         // SAFETY: the signature is that of cuda.h, `name` ends in a NUL, and both numbers outlive the call.
         unsafe {
-            call!(self.context, "cuModuleGetGlobal_v2", &mut address => *mut u64, &mut bytes => *mut usize,
+            call!(self.context.driver, "cuModuleGetGlobal_v2", &mut address => *mut u64, &mut bytes => *mut usize,
                 self.handle => Handle, name.as_ptr() => *const c_char)
         }?;
         Ok((Address(address, PhantomData), bytes as u64))
@@ -108,7 +108,7 @@ impl Drop for Module<'_> {
     fn drop(&mut self) {
         // SAFETY: the signature is that of cuda.h, no function of the module is left, and the driver
         // first waits for those that run.
-        let _ = unsafe { call!(self.context, "cuModuleUnload", self.handle => Handle) };
+        let _ = unsafe { call!(self.context.driver, "cuModuleUnload", self.handle => Handle) };
     }
 }
 
@@ -117,7 +117,7 @@ impl Function<'_> {
         let mut value = 0;
         // SAFETY: the signature is that of cuda.h, and `value` outlives the call.
         unsafe {
-            call!(self.module.context, "cuFuncGetAttribute", &mut value => *mut u32, attribute as i32 => i32, self.handle => Handle)
+            call!(self.module.context.driver, "cuFuncGetAttribute", &mut value => *mut u32, attribute as i32 => i32, self.handle => Handle)
         }?;
         Ok(value)
     }
@@ -126,7 +126,7 @@ impl Function<'_> {
     pub fn set_attribute(self, attribute: FunctionAttribute, value: u32) -> Result<()> {
         // SAFETY: the signature is that of cuda.h.
         unsafe {
-            call!(self.module.context, "cuFuncSetAttribute", self.handle => Handle, attribute as i32 => i32, value => u32)
+            call!(self.module.context.driver, "cuFuncSetAttribute", self.handle => Handle, attribute as i32 => i32, value => u32)
         }
     }
 
@@ -137,7 +137,7 @@ impl Function<'_> {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: the signature is that of cuda.h, and both numbers outlive the call.
             let status = unsafe {
-                call!(self.module.context, "cuFuncGetParamInfo", self.handle => Handle, sizes.len() => usize,
+                call!(self.module.context.driver, "cuFuncGetParamInfo", self.handle => Handle, sizes.len() => usize,
                     &mut offset => *mut usize, &mut size => *mut usize)
             };
             match status {
@@ -154,7 +154,7 @@ impl Function<'_> {
         let mut blocks = 0;
         // SAFETY: the signature is that of cuda.h, and `blocks` outlives the call.
         unsafe {
-            call!(self.module.context, "cuOccupancyMaxActiveBlocksPerMultiprocessor", &mut blocks => *mut u32,
+            call!(self.module.context.driver, "cuOccupancyMaxActiveBlocksPerMultiprocessor", &mut blocks => *mut u32,
                 self.handle => Handle, threads => u32, dynamic_shared_bytes => usize)
         }?;
         Ok(blocks)
@@ -177,7 +177,7 @@ impl Function<'_> {
         // SAFETY: the signature is that of cuda.h, the driver copies the arguments before it returns,
         // and the caller vouches for what the kernel does with them.
         unsafe {
-            call!(self.module.context, "cuLaunchKernel", self.handle => Handle,
+            call!(self.module.context.driver, "cuLaunchKernel", self.handle => Handle,
                 grid[0] => u32, grid[1] => u32, grid[2] => u32, block[0] => u32, block[1] => u32, block[2] => u32,
                 dynamic_shared_bytes => u32, null_mut() => Handle, null_mut() => Handle, extra.as_ptr() => *const usize)
         }
@@ -205,7 +205,7 @@ impl Function<'_> {
             // SAFETY: the signature is that of cuda.h, the driver copies the arguments before it
             // returns, and the caller vouches for the rest.
             return unsafe {
-                call!(context, "cuLaunchKernel", self.handle => Handle,
+                call!(context.driver, "cuLaunchKernel", self.handle => Handle,
                     grid[0] => u32, grid[1] => u32, grid[2] => u32, block[0] => u32, block[1] => u32, block[2] => u32,
                     dynamic_shared_bytes => u32, null_mut() => Handle, pointers.as_ptr() => *const *const u8, null_mut() => Handle)
             };
@@ -220,7 +220,7 @@ impl Function<'_> {
         };
         // SAFETY: as above, and both layouts are those of cuda.h.
         unsafe {
-            call!(context, "cuLaunchKernelEx", &config => *const LaunchConfig, self.handle => Handle,
+            call!(context.driver, "cuLaunchKernelEx", &config => *const LaunchConfig, self.handle => Handle,
                 pointers.as_ptr() => *const *const u8, null_mut() => Handle)
         }
     }

@@ -1,6 +1,6 @@
 //! The GPU's own time for a piece of work.
 
-use super::{Context, Handle, Result};
+use super::{Context, Handle, Result, call};
 use std::ptr::null_mut;
 
 pub struct Stopwatch<'c> {
@@ -27,8 +27,8 @@ impl<'c> Stopwatch<'c> {
         let mut milliseconds = 0.0;
         // SAFETY: the signatures are those of cuda.h, and `milliseconds` outlives the call.
         unsafe {
-            context.waiting(|| call!(context, "cuEventSynchronize", end => Handle))?;
-            call!(context, "cuEventElapsedTime", &mut milliseconds => *mut f32, start => Handle, end => Handle)
+            context.waiting(|| call!(context.driver, "cuEventSynchronize", end => Handle))?;
+            call!(context.driver, "cuEventElapsedTime", &mut milliseconds => *mut f32, start => Handle, end => Handle)
         }?;
         Ok(f64::from(milliseconds) / 1e3)
     }
@@ -38,19 +38,21 @@ impl<'c> Event<'c> {
     fn new(context: &'c Context) -> Result<Self> {
         let mut handle = null_mut();
         // SAFETY: the signature is that of cuda.h, and `handle` outlives the call.
-        unsafe { call!(context, "cuEventCreate", &mut handle => *mut Handle, 0 => u32) }?;
+        unsafe { call!(context.driver, "cuEventCreate", &mut handle => *mut Handle, 0 => u32) }?;
         Ok(Self { context, handle })
     }
 
     fn record(&self) -> Result<()> {
         // SAFETY: the signature is that of cuda.h, and null is the default stream.
-        unsafe { call!(self.context, "cuEventRecord", self.handle => Handle, null_mut() => Handle) }
+        unsafe {
+            call!(self.context.driver, "cuEventRecord", self.handle => Handle, null_mut() => Handle)
+        }
     }
 }
 
 impl Drop for Event<'_> {
     fn drop(&mut self) {
         // SAFETY: the signature is that of cuda.h, and nothing uses the event afterwards.
-        let _ = unsafe { call!(self.context, "cuEventDestroy_v2", self.handle => Handle) };
+        let _ = unsafe { call!(self.context.driver, "cuEventDestroy_v2", self.handle => Handle) };
     }
 }

@@ -5,6 +5,7 @@
 use super::protocol::{Order, Output};
 use crate::cuda::Version;
 use anyhow::{Result, ensure};
+use gpu_consts::__private::call;
 use libloading::Library;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::ManuallyDrop;
@@ -12,13 +13,6 @@ use std::path::Path;
 use std::ptr::{null, null_mut};
 
 type Handle = *mut c_void;
-
-/// Calls the function `name`, with each argument as the C type that follows it, for its status.
-macro_rules! call {
-    ($nvrtc:expr, $name:expr $(, $argument:expr => $kind:ty)*) => {
-        $nvrtc.0.get::<unsafe extern "C" fn($($kind),*) -> i32>($name).map(|function| function($($argument),*))
-    };
-}
 
 /// It stays loaded until the process ends, as not every release survives being unloaded.
 pub struct Nvrtc(ManuallyDrop<Library>);
@@ -32,6 +26,17 @@ impl Nvrtc {
     pub fn load(path: &Path) -> Result<Self> {
         // SAFETY: loading runs only the initialisers of NVIDIA's library.
         Ok(Self(ManuallyDrop::new(unsafe { Library::new(path) }?)))
+    }
+
+    /// For [`call!`]. It gives the `nvrtcResult` of the function `name`.
+    ///
+    /// # Safety
+    /// `F` must be its type, as nvrtc.h declares it. NVRTC has only 64-bit builds, where the calling
+    /// conventions "system" and "C" are one.
+    unsafe fn call<F: Copy>(&self, name: &str, invoke: impl FnOnce(F) -> i32) -> Result<i32> {
+        // SAFETY: the caller vouches for `F`, and the library is never unloaded.
+        let function = unsafe { self.0.get::<F>(name) }?;
+        Ok(invoke(*function))
     }
 
     pub fn version(&self) -> Result<Version> {
