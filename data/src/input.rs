@@ -45,5 +45,6 @@ pub fn read_profile_text(path: &Path, decode: Decode) -> Result<String, LoadErro
         let message = "this is not UTF-8 text; save the file as UTF-8".to_owned();
         return Err(LoadError::Invalid(path.to_owned(), vec![Fault { line, column: 1, message }]));
     }
-    Ok(text.replace("\r\n", "\n"))
+    // In a macro, which cargo does not optimise, the search for one character is far quicker.
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text.into_owned() })
 }

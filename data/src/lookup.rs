@@ -1,6 +1,8 @@
 //! Which profile an argument, a path or a variable means. The macro, build scripts and `probe`
 //! all load through this.
 
+use crate::parse::parse_for;
+use crate::spec::SUFFIX;
 use crate::{Decode, LoadError, ProfileFile, builtin, parse, read_profile_text};
 use std::env;
 use std::path::{Path, PathBuf};
@@ -65,5 +67,15 @@ impl Lookup {
             Lookup::File(path) => parse(&read_profile_text(path, decode)?)
                 .map_err(|faults| LoadError::Invalid(path.clone(), faults)),
         }
+    }
+
+    /// As [`Lookup::load`], but it reads only the winners of the specs at these paths, where it can
+    /// tell them apart.
+    pub fn load_for(&self, specs: &[PathBuf], decode: Decode) -> Result<ProfileFile, LoadError> {
+        let Lookup::File(path) = self else { return self.load(decode) };
+        let file_names = specs.iter().filter_map(|spec| spec.file_name()?.to_str());
+        let names: Vec<&str> = file_names.filter_map(|name| name.strip_suffix(SUFFIX)).collect();
+        parse_for(&read_profile_text(path, decode)?, &names)
+            .map_err(|faults| LoadError::Invalid(path.clone(), faults))
     }
 }

@@ -34,6 +34,7 @@ mod loading;
 mod observe;
 #[cfg(target_os = "linux")]
 mod other_memories;
+mod other_winners;
 mod promises;
 #[cfg(target_os = "linux")]
 mod record;

@@ -2,6 +2,7 @@
 
 mod by_size;
 mod cuda;
+mod excerpt;
 mod faults;
 mod learned;
 mod program;
@@ -10,6 +11,7 @@ mod spec;
 mod values;
 mod winner;
 
+pub(crate) use excerpt::parse_for;
 pub(crate) use spec::parse_spec;
 
 use crate::{

@@ -6,7 +6,7 @@ use super::values::{Entry, entries};
 use crate::spec::is_kernel_name;
 use crate::{ListedFile, Winner};
 
-const KEYS: [&str; 14] = [
+pub(super) const KEYS: [&str; 14] = [
     "best",
     "micros",
     "default_micros",
