@@ -1,7 +1,9 @@
-//! Finds where in the annotated item the constants go. The item itself stays as tokens.
+//! Finds where in the annotated item the constants go. The item itself stays as tokens, since
+//! parsing it would need all of syn.
 
-use crate::error::{Error, Result};
-use proc_macro::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::quote;
+use syn::{Error, Result};
 
 const USAGE: &str =
     "`#[gpu_profile]` goes on an inline `mod`, a `fn` with a body, or a unit `struct`";
@@ -61,10 +63,9 @@ impl Braced {
         };
         let (attributes, rest) =
             tokens.split_at(3 * tokens.chunks(3).take_while(is_inner_attribute).count());
-        let mut stream: TokenStream = attributes.iter().cloned().collect();
-        stream.extend([first, rest.iter().cloned().collect()]);
-        let mut body = Group::new(Delimiter::Brace, stream);
+        let mut body = Group::new(Delimiter::Brace, quote!(#(#attributes)* #first #(#rest)*));
         body.set_span(self.body.span());
-        self.head.into_iter().chain([TokenTree::Group(body)]).collect()
+        let head = self.head;
+        quote!(#(#head)* #body)
     }
 }

@@ -1,37 +1,36 @@
 //! From the arguments to the table of constants, with each error on the guilty token.
 
-use crate::arguments::{Arguments, Placed, Texts};
-use crate::cursor::Text;
-use crate::error::{Error, Result};
+use crate::attr::{Arguments, Placed};
 use gpu_consts_core::tile::Cause;
 use gpu_consts_data::spec::TRIAL_VARIABLE;
-use gpu_consts_data::{Assembly, AssemblyError, LoadError, Lookup, ProfileFile, builtin, in_crate};
-use proc_macro::Span;
+use gpu_consts_data::{Assembly, AssemblyError, LoadError, Lookup, ProfileFile, in_crate};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use std::borrow::Cow;
 use std::path::Path;
-
-pub const USE_SELECT: &str = "give each GPU a struct, and choose among them with `select!`";
+use syn::{Error, LitStr, Result};
 
 pub struct Loaded {
     /// The one profile, or the members of `all`.
     pub files: Vec<ProfileFile>,
     pub assembly: Assembly,
     /// Items that make cargo rebuild when a file or a variable changes.
-    pub watches: String,
+    pub watches: TokenStream,
 }
 
 pub fn load(arguments: &Arguments) -> Result<Loaded> {
     let lookups = match &arguments.all {
-        Some(all) => members(arguments, all)?,
+        Some(all) => all.items.iter().map(member).collect(),
         None => vec![lookup(arguments)?],
     };
+    let specs = arguments.tuned.as_ref().map_or(&[][..], |specs| &specs.items);
+    let paths: Vec<_> = specs.iter().map(|path| in_crate(Path::new(&path.value()))).collect();
     let load_file = |(lookup, span): &(Lookup, Span)| {
-        lookup.load(decode).map_err(|error| Error::new(*span, first_fault(error, "probe verify")))
+        let file = lookup.load_for(&paths, decode);
+        file.map_err(|error| Error::new(*span, first_fault(error, "probe verify")))
     };
     let files: Vec<ProfileFile> = lookups.iter().map(load_file).collect::<Result<_>>()?;
     let request = arguments.request()?;
-    let specs = arguments.tuned.as_ref().map_or(&[][..], |specs| &specs.items);
-    let paths: Vec<_> = specs.iter().map(|path| in_crate(Path::new(&path.value))).collect();
     let assembly =
         Assembly::new(&files, &request, &paths, decode).map_err(|error| match error {
             AssemblyError::Plan(error) => {
@@ -43,29 +42,32 @@ pub fn load(arguments: &Arguments) -> Result<Loaded> {
                 Error::new(span, format!("{error}{hint}"))
             }
             AssemblyError::Unloadable(index, error) => {
-                Error::new(specs[index].span, first_fault(error, "probe tune --check"))
+                Error::new(specs[index].span(), first_fault(error, "probe tune --check"))
             }
-            AssemblyError::Unsuitable(index, reason) => Error::new(specs[index].span, reason),
+            AssemblyError::Unsuitable(index, reason) => Error::new(specs[index].span(), reason),
             error => Error::new(Span::call_site(), error),
         })?;
     // A warning of rustc's own would fail a crate that denies warnings.
     assembly.warnings().for_each(|warning| eprintln!("warning: {warning}"));
+    let watches = watches(arguments, &lookups, &assembly);
+    Ok(Loaded { files, assembly, watches })
+}
 
-    let mut watches = String::new();
-    let trial = (!specs.is_empty()).then_some(TRIAL_VARIABLE);
-    for variable in arguments.env.iter().map(|variable| &*variable.value).chain(trial) {
-        watches +=
-            &format!("const _: ::core::option::Option<&str> = ::core::option_env!({variable:?});");
+fn watches(arguments: &Arguments, lookups: &[(Lookup, Span)], assembly: &Assembly) -> TokenStream {
+    let mut variables: Vec<String> = arguments.env.iter().map(LitStr::value).collect();
+    if arguments.tuned.is_some() {
+        variables.push(TRIAL_VARIABLE.to_owned());
     }
     let profile_paths = lookups.iter().filter_map(|(lookup, _)| match lookup {
         Lookup::File(path) => Some(path),
         Lookup::Builtin(_) => None,
     });
-    for path in assembly.tunings.iter().flat_map(|tuning| &tuning.inputs).chain(profile_paths) {
-        watches +=
-            &format!("const _: &[u8] = ::core::include_bytes!({:?});", path.to_string_lossy());
+    let inputs = assembly.tunings.iter().flat_map(|tuning| &tuning.inputs);
+    let paths = inputs.chain(profile_paths).map(|path| path.to_string_lossy());
+    quote! {
+        #(const _: ::core::option::Option<&str> = ::core::option_env!(#variables);)*
+        #(const _: &[u8] = ::core::include_bytes!(#paths);)*
     }
-    Ok(Loaded { files, assembly, watches })
 }
 
 /// See [`gpu_consts_data::Decode`].
@@ -74,38 +76,15 @@ pub fn decode(bytes: &[u8]) -> (Cow<'_, str>, bool) {
     (text, is_malformed)
 }
 
-fn members(arguments: &Arguments, all: &Texts) -> Result<Vec<(Lookup, Span)>> {
-    if let Some(other) =
-        [&arguments.name, &arguments.path, &arguments.env].into_iter().flatten().next()
-    {
-        return Err(Error::new(
-            other.span,
-            "`all` names every profile; remove this, or add it to the list",
-        ));
-    }
-    if arguments.tuned.is_some() {
-        return Err(Error::new(
-            all.span,
-            format!("each GPU has its own winner, so `all` takes no `tuned`; {USE_SELECT}"),
-        ));
-    }
-    Ok(all.items.iter().map(|member| (Lookup::member(&member.value), member.span)).collect())
+fn member(text: &LitStr) -> (Lookup, Span) {
+    (Lookup::member(&text.value()), text.span())
 }
 
 /// The profile that counts, and the argument that chose it.
 fn lookup(arguments: &Arguments) -> Result<(Lookup, Span)> {
     let written = match (&arguments.name, &arguments.path) {
-        (Some(_), Some(path)) => {
-            return Err(Error::new(path.span, "give a name or a `path`, not both"));
-        }
-        (Some(name), None) if builtin::looks_like_path(&name.value) => {
-            return Err(Error::new(
-                name.span,
-                format!("for a file, write `path = {:?}`", name.value),
-            ));
-        }
-        (Some(name), None) => Some((Lookup::Builtin(name.value.clone()), name.span)),
-        (None, Some(path)) => Some((Lookup::File(in_crate(Path::new(&path.value))), path.span)),
+        (Some(name), _) => Some((Lookup::Builtin(name.value()), name.span())),
+        (None, Some(path)) => Some((Lookup::File(in_crate(Path::new(&path.value()))), path.span())),
         (None, None) => None,
     };
     match &arguments.env {
@@ -117,11 +96,11 @@ fn lookup(arguments: &Arguments) -> Result<(Lookup, Span)> {
     }
 }
 
-fn from_variable(variable: &Text, written: Placed<Lookup>) -> Result<(Lookup, Span)> {
-    let refuse = |error: LoadError| Error::new(variable.span, error);
-    let chosen = Lookup::from_variable(&variable.value).map_err(refuse)?;
-    let chosen = chosen.map(|lookup| (lookup, variable.span)).or(written);
-    chosen.ok_or_else(|| refuse(Lookup::unset(&variable.value)))
+fn from_variable(variable: &LitStr, written: Placed<Lookup>) -> Result<(Lookup, Span)> {
+    let refuse = |error: LoadError| Error::new(variable.span(), error);
+    let chosen = Lookup::from_variable(&variable.value()).map_err(refuse)?;
+    let chosen = chosen.map(|lookup| (lookup, variable.span())).or(written);
+    chosen.ok_or_else(|| refuse(Lookup::unset(&variable.value())))
 }
 
 /// `command` lists the others.

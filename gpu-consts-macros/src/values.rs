@@ -1,91 +1,164 @@
-//! `TUNINGS` and `CONSTANTS`: the user's own values, in a form that a trait can hold.
+//! The constants whose types are those of `gpu-consts`, and which `probe emit` therefore lacks.
 
+use crate::constant::{Constant, rendered};
+use gpu_consts_core::tile::Tile;
+use gpu_consts_core::{ComputeCapability, Profile};
 use gpu_consts_data::expression::Expression;
-use gpu_consts_data::render::rust::{Item, expression};
-use gpu_consts_data::render::{DEFAULT_PREFIX, c, winners};
+use gpu_consts_data::render::rust_rows::TILES_MEANING;
+use gpu_consts_data::render::{DEFAULT_PREFIX, c, rust, winners};
 use gpu_consts_data::spec::{Tuning, options};
-use gpu_consts_data::{Assembly, Branch, Condition, Constant, Owner, ProfileFile, Scalar, Winners};
+use gpu_consts_data::{Assembly, Branch, Condition, Owner, ProfileFile, RowTiles, Scalar};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use std::fmt::Debug;
 
-pub fn tunings(assembly: &Assembly) -> Item {
-    let entry = |tuning: &Tuning| {
-        let table = [&assembly.table, tuning.constants()].concat();
-        let by_size = winners(&table)
-            .next()
-            .map_or("&[], rule: &[]".to_owned(), |winners| by_size(winners, &table));
-        format!(
-            "::gpu_consts::__private::Tuning {{ name: {:?}, is_tuned: {}, best: {}, winners: {by_size} }},",
-            tuning.name,
-            tuning.staleness.is_none(),
-            configuration(&table),
-        )
-    };
-    let value = format!(
-        "::gpu_consts::Tunings(&[{}])",
-        assembly.tunings.iter().map(entry).collect::<String>()
-    );
-    item("TUNINGS", "Tunings", value, "The parameters of each kernel that `tuned` names.")
+type Table = [gpu_consts_data::Constant];
+
+pub fn profile(profile: &Profile) -> Constant {
+    let (name, device_name, packed) = (profile.name(), profile.device_name(), profile.packed());
+    let ComputeCapability { major, minor, .. } = profile.compute_capability();
+    let capability = quote!(::gpu_consts::ComputeCapability::new(#major, #minor));
+    Constant {
+        name: format_ident!("PROFILE"),
+        rust_type: quote!(::gpu_consts::Profile),
+        value: quote! {
+            ::gpu_consts::Profile::new(#name, #device_name, #capability).with_packed([#(#packed),*])
+        },
+        doc: "The whole profile, for the runtime check and for `const` arithmetic.".to_owned(),
+        owner: Owner::StructAndTrait,
+    }
 }
 
-/// The value of the field `winners`, and the field `rule`.
-fn by_size(winners: &Winners, table: &[Constant]) -> String {
-    let winner = |index: usize| configuration(&winners.constants(index, table)) + ",";
-    let always = Expression::TRUE;
-    let branch = |branch: &Branch| {
-        let most = |size: &String| match branch.up_to.iter().find(|(asked, _)| asked == size) {
-            Some((_, most)) => format!("{most},"),
-            None => "u64::MAX,".to_owned(),
-        };
-        let largest: String = winners.sizes.iter().map(most).collect();
-        let condition = branch.require.as_ref().map_or(&always, Condition::expression);
-        format!("(&[{largest}], {}, {}),", term(condition), branch.winner)
-    };
-    let list: String = (0..winners.configurations.len()).map(winner).collect();
-    format!("&[{list}], rule: &[{}]", winners.rule.iter().map(branch).collect::<String>())
+/// What a fleet has in place of `PROFILE`.
+pub fn profiles(members: &[Profile]) -> Constant {
+    let members = members.iter().map(|member| profile(member).value);
+    Constant {
+        name: format_ident!("PROFILES"),
+        rust_type: quote!(&'static [::gpu_consts::Profile]),
+        value: quote!(&[#(#members),*]),
+        doc: "The members, for `select_profile` and `assert_fits_all`.".to_owned(),
+        owner: Owner::User,
+    }
 }
 
-fn term(expression: &Expression) -> String {
-    const ROOT: &str = "::gpu_consts::__private";
-    match expression {
-        Expression::Binary(operator, sides) => {
-            let [left, right] = sides.each_ref().map(term);
-            format!("{ROOT}::Term::Binary({ROOT}::Operator::{operator:?}, &[{left}, {right}])")
+/// Without `rows` the list is empty.
+pub fn tiles(rows: Option<&RowTiles>) -> Constant {
+    let tiles = rows.into_iter().flat_map(|rows| rows.tiles.iter().zip(rows.layouts()));
+    let tiles = tiles.map(|(one, layout)| tile(one, &layout));
+    Constant {
+        name: format_ident!("TILES"),
+        rust_type: quote!(&'static [::gpu_consts::tile::Tile]),
+        value: quote!(&[#(#tiles),*]),
+        doc: TILES_MEANING.to_owned(),
+        owner: Owner::TraitOnly,
+    }
+}
+
+/// `Tile` is not exhaustive, so the user's crate can only assign its fields.
+fn tile(tile: &Tile, layout: &[(&str, Scalar)]) -> TokenStream {
+    let math = variant(tile.math);
+    let fields = layout.iter().map(|(key, _)| format_ident!("{key}"));
+    let values = layout.iter().map(|(_, value)| match value {
+        Scalar::Text(_) => quote!(::gpu_consts::Math::#math),
+        _ => rendered(&rust::expression(value)),
+    });
+    quote!({
+        let mut tile = ::gpu_consts::tile::Tile::BLANK;
+        #(tile.#fields = #values;)*
+        tile
+    })
+}
+
+pub fn constants(file: &ProfileFile) -> Constant {
+    Constant {
+        name: format_ident!("CONSTANTS"),
+        rust_type: quote!(::gpu_consts::Values),
+        value: values(file.constants.iter()),
+        doc: "The profile's `[constants]`, by key.".to_owned(),
+        owner: Owner::TraitOnly,
+    }
+}
+
+pub fn tunings(assembly: &Assembly) -> Constant {
+    let tunings = assembly.tunings.iter().map(|one| tuning(one, &assembly.table));
+    Constant {
+        name: format_ident!("TUNINGS"),
+        rust_type: quote!(::gpu_consts::Tunings),
+        value: quote!(::gpu_consts::Tunings(&[#(#tunings),*])),
+        doc: "The parameters of each kernel that `tuned` names.".to_owned(),
+        owner: Owner::TraitOnly,
+    }
+}
+
+fn tuning(tuning: &Tuning, of_profile: &Table) -> TokenStream {
+    let table = [of_profile, tuning.constants()].concat();
+    let (name, is_tuned, best) = (&tuning.name, tuning.staleness.is_none(), configuration(&table));
+    let (mut configurations, mut rule) = (Vec::new(), Vec::new());
+    if let Some(winners) = winners(&table).next() {
+        for index in 0..winners.configurations.len() {
+            configurations.push(configuration(&winners.constants(index, &table)));
         }
-        leaf => format!("{ROOT}::Term::{leaf:?}"),
+        rule.extend(winners.rule.iter().map(|line| branch(line, &winners.sizes)));
+    }
+    quote! {
+        ::gpu_consts::__private::Tuning {
+            name: #name,
+            is_tuned: #is_tuned,
+            best: #best,
+            winners: &[#(#configurations),*],
+            rule: &[#(#rule),*],
+        }
     }
 }
 
 /// The parameters in `table`, its defines and its options.
-fn configuration(table: &[Constant]) -> String {
+fn configuration(table: &Table) -> TokenStream {
     let parameters = table.iter().filter(|constant| constant.owner == Owner::Spec);
     let named = parameters.filter_map(|constant| Some((&constant.name, constant.value.as_ref()?)));
-    let (defines, options) =
-        (c::defines(table, DEFAULT_PREFIX), options(table).unwrap_or_default());
-    format!("({}, &{defines:?}, &{options:?})", values(named))
+    let values = values(named);
+    let defines = c::defines(table, DEFAULT_PREFIX);
+    let options = options(table).unwrap_or_default();
+    quote!((#values, &[#(#defines),*], &[#(#options),*]))
 }
 
-pub fn constants(file: &ProfileFile) -> Item {
-    item(
-        "CONSTANTS",
-        "Values",
-        values(file.constants.iter()),
-        "The profile's `[constants]`, by key.",
-    )
+/// The largest value of each of `sizes`, the condition, and the winner.
+fn branch(Branch { up_to, require, winner }: &Branch, sizes: &[String]) -> TokenStream {
+    let largest = sizes.iter().map(|size| {
+        let limit = up_to.iter().find(|(asked, _)| asked == size);
+        limit.map_or(u64::MAX, |(_, most)| most.unsigned_abs())
+    });
+    let condition = term(require.as_ref().map_or(&Expression::TRUE, Condition::expression));
+    quote!((&[#(#largest),*], #condition, #winner))
 }
 
-fn item(name: &str, type_name: &str, value: String, doc: &str) -> Item {
-    let rust_type = format!("::gpu_consts::{type_name}");
-    Item { name: name.to_owned(), rust_type, value, doc: doc.to_owned(), owner: Owner::TraitOnly }
-}
-
-fn values<'a>(named: impl Iterator<Item = (&'a String, &'a Scalar)>) -> String {
-    let entry = |(name, value): (&String, &Scalar)| {
-        let variant = match value {
-            Scalar::Unsigned(_) | Scalar::Negative(_) => "Integer",
-            Scalar::Float(_) => "Float",
-            Scalar::Flag(_) => "Flag",
-            Scalar::Text(_) => "Text",
-        };
-        format!("({name:?}, ::gpu_consts::__private::Value::{variant}({})),", expression(value))
+fn term(expression: &Expression) -> TokenStream {
+    let term = match expression {
+        Expression::Number(number) => quote!(Number(#number)),
+        Expression::Size(place) => quote!(Size(#place)),
+        Expression::Binary(operator, sides) => {
+            let (operator, [left, right]) = (variant(operator), sides.each_ref().map(term));
+            quote!(Binary(::gpu_consts::__private::Operator::#operator, &[#left, #right]))
+        }
+        Expression::Parameter(_) => unreachable!("a winner's condition reads only sizes"),
     };
-    format!("::gpu_consts::Values(&[{}])", named.map(entry).collect::<String>())
+    quote!(::gpu_consts::__private::Term::#term)
+}
+
+fn values<'a>(named: impl Iterator<Item = (&'a String, &'a Scalar)>) -> TokenStream {
+    let entries = named.map(|(name, value)| {
+        let kind = match value {
+            Scalar::Unsigned(_) | Scalar::Negative(_) => quote!(Integer),
+            Scalar::Float(_) => quote!(Float),
+            Scalar::Flag(_) => quote!(Flag),
+            Scalar::Text(_) => quote!(Text),
+        };
+        let value = rendered(&rust::expression(value));
+        quote!((#name, ::gpu_consts::__private::Value::#kind(#value)))
+    });
+    quote!(::gpu_consts::Values(&[#(#entries),*]))
+}
+
+/// The name of a variant that has no fields.
+fn variant(value: impl Debug) -> Ident {
+    Ident::new(&format!("{value:?}"), Span::call_site())
 }

@@ -19,6 +19,8 @@
 
 #[cfg(any(feature = "driver", feature = "build"))]
 extern crate std;
+// What the macros write names this crate as a user's crate does.
+extern crate self as gpu_consts;
 
 pub mod aligned;
 #[cfg(feature = "build")]

@@ -5,7 +5,6 @@ pub use super::rust_item::{Item, expression};
 use super::{DEFAULT_PREFIX, c};
 use crate::spec::OPTIONS;
 use crate::{Constant, Owner};
-use gpu_consts_core::Profile;
 
 /// An item for each constant that Rust gets, then `DEFINES` and `C_HEADER`.
 pub fn items(constants: &[Constant]) -> Vec<Item> {
@@ -32,38 +31,6 @@ fn for_nvrtc(constants: &[Constant]) -> [Item; 2] {
         item("DEFINES", "&'static [&'static str]", format!("&{defines:?}"), "`-D` options"),
         item("C_HEADER", "&'static str", format!("{header:?}"), "a C header"),
     ]
-}
-
-/// `PROFILE`. `root` is the path of the crate that exports its type.
-pub fn profile_item(profile: &Profile, root: &str) -> Item {
-    let (name, device_name, capability) =
-        (profile.name(), profile.device_name(), profile.compute_capability());
-    let packed = profile.packed();
-    let value = format!(
-        "{root}::Profile::new({name:?}, {device_name:?}, {root}::ComputeCapability::new({}, {})).with_packed({packed:?})",
-        capability.major, capability.minor
-    );
-    let doc = "The whole profile, for the runtime check and for `const` arithmetic.".to_owned();
-    Item {
-        name: "PROFILE".to_owned(),
-        rust_type: format!("{root}::Profile"),
-        value,
-        doc,
-        owner: Owner::StructAndTrait,
-    }
-}
-
-/// `PROFILES`, which a fleet has in place of `PROFILE`.
-pub fn profiles_item(profiles: &[Profile], root: &str) -> Item {
-    let values: Vec<String> =
-        profiles.iter().map(|profile| profile_item(profile, root).value).collect();
-    Item {
-        name: "PROFILES".to_owned(),
-        rust_type: format!("&'static [{root}::Profile]"),
-        value: format!("&[{}]", values.join(",")),
-        doc: "The members, for `select_profile` and `assert_fits_all`.".to_owned(),
-        owner: Owner::User,
-    }
 }
 
 fn item(constant: &Constant) -> Option<Item> {
