@@ -1,9 +1,10 @@
 """What gpu-consts costs a user's crate: a cold build, a rebuild, and code in the binary.
 
-Usage: python3 benchmarks/cost.py
+Usage: python3 benchmarks/cost.py [--repeats N] [--no-instructions]
 Needs cargo, git, valgrind and `nm`, and no GPU.
 """
 
+import argparse
 import os
 import re
 import resource
@@ -17,11 +18,10 @@ from typing import NamedTuple
 REPOSITORY = Path(__file__).resolve().parent.parent
 ATTRIBUTES = 50
 RELEASE_2 = "dd139e7"
-COLD_BUILDS = 9
-ROUNDS = 4
-EDITS = 3
+SPECS = 99
 SERVED = '"h200", shared = "opt-in", element = bf16, cold = true, shape = (16384, 4096, 4096)'
 TUNED = f'"h200", tuned = "{REPOSITORY}/tests/frozen/conv2d.tune.toml"'
+ARGUMENTS = ('"orin"', '"h200", shared = "opt-in", element = f16', TUNED)
 SERDE = 'serde = { version = "1", features = ["derive"] }\ntoml = "1"'
 SERDE_MAIN = """
 #[derive(serde::Deserialize)]
@@ -71,23 +71,42 @@ def build(folder: Path, *options: str) -> Seconds:
     return Seconds(time.perf_counter() - start, cpu_seconds_of_children() - cpu_start)
 
 
-def cold_builds(crates: dict[str, Path]) -> dict[str, Seconds]:
+def cold_builds(crates: dict[str, Path], repeats: int) -> dict[str, Seconds]:
     """The crates take turns. Other work on the machine only ever adds time, so each one's least counts."""
     timings: dict[str, list[Seconds]] = {name: [] for name in crates}
-    for name in list(crates) * COLD_BUILDS:
+    for name in list(crates) * repeats:
         shutil.rmtree(crates[name] / "target", ignore_errors=True)
         timings[name].append(build(crates[name]))
     return {name: Seconds(min(run.wall for run in runs), min(run.cpu for run in runs)) for name, runs in timings.items()}
 
 
-def added_ms(folder: Path, fewer: str, more: str) -> float:
-    """How much more CPU time the second source takes to rebuild after an edit. The least counts."""
-    timings: dict[str, list[float]] = {fewer: [], more: []}
-    for source in list(timings) * ROUNDS:
-        for edit in range(EDITS):
+def rebuild_seconds(folder: Path, sources: list[str], repeats: int) -> list[float]:
+    """The CPU time that each source takes to rebuild after an edit. The least counts."""
+    timings: dict[str, list[float]] = {source: [] for source in sources}
+    for source in sources:
+        # The first build of each has nothing to reuse.
+        for edit in range(1 + repeats):
             (folder / "src/main.rs").write_text(f"{source}// {edit}\n")
             timings[source].append(build(folder).cpu)
-    return (min(timings[more]) - min(timings[fewer])) * 1e3
+    return [min(timings[source]) for source in sources]
+
+
+def added_ms(folder: Path, fewer: str, more: str, repeats: int) -> float:
+    base, longer = rebuild_seconds(folder, [fewer, more], repeats)
+    return (longer - base) * 1e3
+
+
+def write_large_profile(folder: Path) -> list[str]:
+    """Writes gpu.toml with a winner by size for each of many copies of one spec, and gives those."""
+    profile = (REPOSITORY / "examples/gpus/h200.toml").read_text()
+    winner = profile.partition("[tuned.rmsnorm]")[2].partition("\n[tuned.")[0]
+    tables = "".join(f"[tuned.norm{index}]{winner}\n" for index in range(SPECS))
+    (folder / "gpu.toml").write_text(profile.partition("[tuned.")[0] + tables)
+    shutil.copy(REPOSITORY / "examples/kernels/rmsnorm.cu", folder)
+    specs = [f"norm{index}.tune.toml" for index in range(SPECS)]
+    for spec in specs:
+        shutil.copy(REPOSITORY / "examples/kernels/rmsnorm.tune.toml", folder / spec)
+    return specs
 
 
 def instructions(folder: Path, source: str) -> int:
@@ -100,37 +119,74 @@ def instructions(folder: Path, source: str) -> int:
     return int(re.findall(r"I\s+refs:\s+([\d,]+)", report)[0].replace(",", ""))
 
 
+def print_cold_builds(root: Path, ours: Path, repeats: int) -> None:
+    serde = crate(root / "serde", SERDE, SERDE_MAIN)
+    # Cargo builds a dependency incrementally only if it comes by path, and that slows the first build.
+    by_git = crate(root / "by-git", dependency_on(REPOSITORY) + "\n[profile.dev]\nincremental = false", main_with(1))
+    cold = cold_builds({"by path": ours, "as by git": by_git, "serde and toml": serde}, repeats)
+    other = cold["serde and toml"]
+    for name, (wall, cpu) in cold.items():
+        print(f"cold build, {name}: {wall:.1f} s ({wall / other.wall:.2f} times), and {cpu:.1f} s of CPU ({cpu / other.cpu:.2f} times)")
+    print(f"load: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores, these builds included")
+
+
+def print_rebuilds(ours: Path, repeats: int) -> None:
+    for arguments in ARGUMENTS:
+        each_ms = added_ms(ours, main_with(1, arguments), main_with(1 + ATTRIBUTES, arguments), repeats) / ATTRIBUTES
+        print(f"rebuild: {each_ms:.1f} ms for each further #[gpu_profile({arguments})]")
+    rows = added_ms(ours, main_with(1, SERVED), main_with(1, SERVED.replace("(16384", "(1..=16384")), repeats)
+    print(f"rebuild: {rows:.0f} ms for a range of 1 to 16384 rows, against one size")
+    first = added_ms(ours, 'use gpu_consts as _;\nfn main() { println!("{}", 64) }\n', main_with(1), repeats)
+    print(f"rebuild: {first:.0f} ms for the first, against a crate that only links gpu-consts")
+
+
+def print_large_profile(ours: Path, repeats: int) -> None:
+    specs = [f'"{spec}"' for spec in write_large_profile(ours)]
+    attribute = '#[gpu_consts::gpu_profile(path = "gpu.toml", tuned = {})] mod {} {{}}\n'
+    apart = "".join(attribute.format(spec, f"norm{index}") for index, spec in enumerate(specs))
+    together = attribute.format(f"[{', '.join(specs)}]", "gpu") + "use gpu::norm0;\n"
+    # A stale winner would cost less.
+    rest = "const _: () = assert!(norm0::TUNED);\nfn main() {}\n"
+    many, one = rebuild_seconds(ours, [apart + rest, together + rest], repeats)
+    kib = (ours / "gpu.toml").stat().st_size / 1024
+    print(f"rebuild, with {SPECS} winners by size in {kib:.0f} KiB: {many:.1f} s with an attribute each, {one:.1f} s with one for all")
+
+
+def print_instructions(root: Path, ours: Path) -> None:
+    older = crate(root / "older", dependency_on(release_2(root / "release-2")), main_with(1))
+    build(older)
+    for arguments in ARGUMENTS:
+        fewer, more = main_with(1, arguments), main_with(1 + ATTRIBUTES, arguments)
+        now, then = (instructions(folder, more) - instructions(folder, fewer) for folder in (ours, older))
+        print(f"each further #[gpu_profile({arguments})]: {now / then:.3f} times release 2's instructions")
+    for columns in (4096, 256):
+        one_size = SERVED.replace("(16384, 4096", f"(16384, {columns}")
+        whole = one_size.replace("(16384", "(1..=16384")
+        base, *ranges = (instructions(ours, main_with(1, arguments)) for arguments in (one_size, whole, whole + ", splits = 16"))
+        print(f"a range of rows with `splits` and {columns} columns: {(ranges[1] - base) / (ranges[0] - base):.1f} times the instructions")
+
+
+def print_symbols(ours: Path) -> None:
+    (ours / "src/main.rs").write_text(main_with(1))
+    build(ours, "--release")
+    symbols = subprocess.run(["nm", "-C", ours / "target/release/user"], check=True, capture_output=True, text=True)
+    print(f"symbols of gpu-consts in the binary: {symbols.stdout.count('gpu_consts')}")
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as root:
-        ours = crate(Path(root, "ours"), dependency_on(REPOSITORY), main_with(1))
-        older = crate(Path(root, "older"), dependency_on(release_2(Path(root, "release-2"))), main_with(1))
-        serde = crate(Path(root, "serde"), SERDE, SERDE_MAIN)
-        # Cargo builds a dependency incrementally only if it comes by path, and that slows the first build.
-        by_git = crate(Path(root, "by-git"), dependency_on(REPOSITORY) + "\n[profile.dev]\nincremental = false", main_with(1))
-        cold = cold_builds({"by path": ours, "as by git": by_git, "release 2 by path": older, "serde and toml": serde})
-        other = cold["serde and toml"]
-        for name, (wall, cpu) in cold.items():
-            print(f"cold build, {name}: {wall:.1f} s ({wall / other.wall:.2f} times), and {cpu:.1f} s of CPU ({cpu / other.cpu:.2f} times)")
-        print(f"load: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores, these builds included")
-
-        for arguments in ('"orin"', '"h200", shared = "opt-in", element = f16', TUNED):
-            fewer, more = main_with(1, arguments), main_with(1 + ATTRIBUTES, arguments)
-            now, then = (instructions(folder, more) - instructions(folder, fewer) for folder in (ours, older))
-            each_ms = added_ms(ours, fewer, more) / ATTRIBUTES
-            print(f"rebuild: {each_ms:.1f} ms for each further #[gpu_profile({arguments})], and {now / then:.3f} times release 2's instructions")
-        rows = added_ms(ours, main_with(1, SERVED), main_with(1, SERVED.replace("(16384", "(1..=16384")))
-        print(f"rebuild: {rows:.0f} ms for a range of 1 to 16384 rows, against one size")
-        for columns in (4096, 256):
-            one_size = SERVED.replace("(16384, 4096", f"(16384, {columns}")
-            whole = one_size.replace("(16384", "(1..=16384")
-            base, *ranges = (instructions(ours, main_with(1, arguments)) for arguments in (one_size, whole, whole + ", splits = 16"))
-            print(f"rebuild: with `splits` and {columns} columns, {(ranges[1] - base) / (ranges[0] - base):.1f} times that range's instructions")
-        first = added_ms(ours, 'use gpu_consts as _;\nfn main() { println!("{}", 64) }\n', main_with(1))
-        print(f"rebuild: {first:.0f} ms for the first, against a crate that only links gpu-consts")
-
-        build(ours, "--release")
-        symbols = subprocess.run(["nm", "-C", ours / "target/release/user"], check=True, capture_output=True, text=True)
-        print(f"symbols of gpu-consts in the binary: {symbols.stdout.count('gpu_consts')}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=9, help="of each timed build; the least counts")
+    parser.add_argument("--no-instructions", action="store_true", help="leave out the slow counts by valgrind")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        ours = crate(root / "ours", dependency_on(REPOSITORY), main_with(1))
+        print_cold_builds(root, ours, options.repeats)
+        print_large_profile(ours, options.repeats)
+        print_rebuilds(ours, options.repeats)
+        print_symbols(ours)
+        if not options.no_instructions:
+            print_instructions(root, ours)
 
 
 if __name__ == "__main__":
