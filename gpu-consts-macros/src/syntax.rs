@@ -27,7 +27,7 @@ pub struct Texts {
     pub span: Span,
 }
 
-/// All that is left. It is syn's `parse_terminated`, but `read` may be a closure.
+/// Reads all that is left. Unlike syn's `parse_terminated`, it takes a closure.
 pub fn comma_separated<T>(
     input: ParseStream<'_>,
     mut read: impl FnMut(ParseStream<'_>) -> Result<T>,

@@ -298,6 +298,10 @@ pub fn write_header(file_name: &str, profiles: &[(&str, &Constants)]) -> Result<
     let folder =
         env::var_os("OUT_DIR").ok_or(Error::new("OUT_DIR is not set; call this from build.rs"))?;
     let path = Path::new(&folder).join(file_name);
+    // A script that has cargo watch the header, as cudaforge does, would otherwise run in every build.
+    if fs::read_to_string(&path).is_ok_and(|old| old == header) {
+        return Ok(path);
+    }
     path.parent()
         .map_or(Ok(()), fs::create_dir_all)
         .and_then(|()| fs::write(&path, header))

@@ -77,4 +77,5 @@ mod tuned;
 #[cfg(target_os = "linux")]
 mod via;
 #[cfg(target_os = "linux")]
+mod watched_header;
 mod winner_for;

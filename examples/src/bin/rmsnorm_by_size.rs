@@ -1,6 +1,7 @@
 //! An RMS normalisation that compiles each of its winners once, and launches the one for the size at
 //! hand. To add a GPU, run this on it in `examples/`, and name the profile in `GPU_PROFILE`:
 //! `probe tune kernels/rmsnorm.tune.toml -o gpus/NAME.toml`
+//! It finds `cuda_fp16.h` under `CUDA_HOME`.
 
 use anyhow::{Result, ensure};
 use cudarc::driver::{CudaContext, CudaFunction, LaunchConfig, PushKernelArg};
