@@ -86,7 +86,7 @@ pub fn survey(program: &[String], folder: &Path, ordinal: usize) -> Result<Surve
     let _turn = Turn::wait(ordinal);
     output::note(&format!("running `{}` three times", program.join(" ")));
 
-    let timed = observer.time(&run, None)?;
+    let timed = observer.time(run, None)?;
     refuse_failure(&timed.ending)?;
     ensure!(
         timed.ending.has_started_cuda,
