@@ -83,7 +83,7 @@ fn real_paths(path: &Path) -> Vec<PathBuf> {
     link.into_iter().chain(fs::canonicalize(path)).filter(|path| path.is_file()).collect()
 }
 
-/// Those of `paths` that git tracks or would add. `None` without git, or if it ignores the spec.
+/// Those of `paths` that git tracks, also in a submodule, or would add. `None` without git, or if it ignores the spec.
 fn in_repository(
     spec: &Spec,
     folder: &Path,
@@ -101,16 +101,13 @@ fn in_repository(
     let inside = paths.iter().chain([&own_file]).filter_map(|path| path.strip_prefix(&root).ok());
     let mut known = BTreeSet::new();
     for some in inside.collect::<Vec<_>>().chunks(PATHS_PER_CALL) {
-        let list = [
-            "--literal-pathspecs",
-            "ls-files",
-            "-z",
-            "--cached",
-            "--others",
-            "--exclude-standard",
-            "--",
-        ];
-        known.extend(git(&root, &list, some)?.split_terminator('\0').map(|name| root.join(name)));
+        // Git cannot list both kinds at once.
+        for kind in [["--cached", "--recurse-submodules"], ["--others", "--exclude-standard"]] {
+            let list = [&["--literal-pathspecs", "ls-files", "-z"], &kind[..], &["--"]].concat();
+            known.extend(
+                git(&root, &list, some)?.split_terminator('\0').map(|name| root.join(name)),
+            );
+        }
     }
     known.contains(&own_file).then(|| &known & paths)
 }
