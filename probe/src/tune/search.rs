@@ -268,10 +268,11 @@ impl Search<'_, '_> {
                 self.best_micros = micros;
                 self.progress.set_best(micros, &space.describe(point));
             }
-            let is_cached = rows.iter().all(|&row| {
-                timings.micros(column, row).is_none() || timings.earlier_run(column, row).is_some()
-            });
-            self.searched.cached += usize::from(is_cached && timings.has_earlier_runs());
+            let mut timed =
+                rows.iter().filter(|&&row| timings.micros(column, row).is_some()).peekable();
+            let is_cached = timed.peek().is_some()
+                && timed.all(|&row| timings.earlier_run(column, row).is_some());
+            self.searched.cached += usize::from(is_cached);
             self.strategy.report_time(self.evaluator, column, micros);
         } else {
             self.strategy.report_failure(point);
