@@ -213,3 +213,77 @@ fn no_shell_sees_a_text_a_sources_name_or_the_caches_path() {
     tune(&folder, &[("TMPDIR", &absolute(&folder, "`touch ran`"))]).is(2, &["set TMPDIR"]);
     assert!(!folder.path("src/ran").exists() && !folder.path("ran").exists());
 }
+
+#[test]
+#[ignore = "needs nvcc, NVRTC and g++"]
+fn a_source_that_includes_the_last_winner_is_compiled_with_each_configuration_or_refused() {
+    let start = format!("#include \"tuned.h\"\n{}", LIMIT.replace("THREADS", "K_THREADS"));
+    let folder = project("macros = []", &start);
+    let emit = "emit gpu.toml --tuned src/k.tune.toml --lang c -o src/tuned.h";
+    folder.probe(emit).is(0, &[]);
+    tune(&folder, &[]).is(2, &["tuned.h has the last winner's `K_THREADS`"]);
+
+    let keys = format!("{NVCC}\noptions = [\"-Werror=all-warnings\"]");
+    folder.edit("src/k.tune.toml", "macros = []", &keys);
+    folder.write(
+        "src/k.cu",
+        format!("{start}\n{KERNEL}").replace("K_THREADS", "K_THREADS + 0 * THREADS"),
+    );
+    assert_eq!(threads(&folder, &[]), 128);
+    folder.probe(emit).is(0, &[]);
+    folder.probe(CHECK).is(0, &["current"]);
+}
+
+#[test]
+#[ignore = "needs NVRTC and git"]
+fn an_edit_in_a_submodule_makes_the_winner_stale() {
+    let (folder, library) = (project("", "#include \"../library/op.h\""), Folder::new());
+    library.write("op.h", "");
+    for arguments in ["init --quiet", "add .", "commit --quiet -m first"] {
+        git(&library, arguments);
+    }
+    git(&folder, "init --quiet");
+    let origin = absolute(&library, "");
+    git(&folder, &format!("-c protocol.file.allow=always submodule --quiet add {origin} library"));
+    tune(&folder, &[]).is(0, &[]);
+    folder.write("library/op.h", "// edited");
+    folder.probe(CHECK).is(1, &["`../library/op.h` has changed"]);
+}
+
+#[test]
+#[ignore = "needs nvcc, NVRTC and g++"]
+fn a_parameter_whose_name_cudas_headers_declare_is_named() {
+    for keys in ["", NVCC] {
+        let folder = project(keys, "");
+        folder.edit("src/k.tune.toml", "[space]", "[space]\nT = 2");
+        tune(&folder, &[]).is(2, &["the parameter `T` is a macro, and a header declares"]);
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_winner_serves_only_the_sizes_at_which_its_own_code_can_launch() {
+    let folder = project("", "");
+    folder.write(
+        "src/k.cu",
+        "__global__ void __launch_bounds__(512) k(float* out) {
+           __shared__ float sums[256];
+           sums[threadIdx.x] = out[threadIdx.x];
+           __syncthreads();
+           out[threadIdx.x] = sums[255 - threadIdx.x];
+         }",
+    );
+    let tune_with = |keys: &str| {
+        let spec = format!(
+            "source = 'k.cu'\ngrid = [1]\narguments = ['out f32[256]']\n{keys}\n\
+             [sizes]\ncols = [64, 4096, 58000]\n[space]\nKEEP = [0, 1]"
+        );
+        folder.write("src/k.tune.toml", spec);
+        folder.probe("tune src/k.tune.toml -o gpu.toml")
+    };
+    // An H100 has 232448 bytes for a block, so the last row fits only without `sums`.
+    let in_shared = "block = ['64 + 64 * KEEP']\nshared_bytes = 'KEEP * cols * 4'";
+    tune_with(&format!("winners = 2\n{in_shared}")).is(0, &["needs cols * 4 <= 231424"]);
+    tune_with(in_shared).is(0, &["1 could not launch", "it needs cols * 4 <= 231424"]);
+    tune_with("winners = 2\nblock = ['64 + KEEP * cols / 64']").is(0, &["64 + cols / 64 <= 512"]);
+}

@@ -26,19 +26,37 @@ pub struct SizeConditions {
     pub limits: Vec<Expression>,
 }
 
+/// What a kernel's machine code takes of the limits of its launch.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct KernelLimits {
+    /// They count against the same limit as the dynamic ones.
+    pub static_shared_bytes: usize,
+    /// Of a thread.
+    pub registers: usize,
+    /// The threads of its `__launch_bounds__`.
+    pub most_threads: Option<usize>,
+}
+
 impl SizeConditions {
-    /// Those of every configuration of `spec`, with the parameters left open.
-    pub fn of(spec: &Spec, profile: &Profile, parse: Parse<'_>) -> Result<Self, String> {
+    /// Those of `spec`, with the parameters left open. `kernels` has one for each launch, or none
+    /// before a configuration is compiled.
+    pub fn of(
+        spec: &Spec,
+        profile: &Profile,
+        kernels: &[KernelLimits],
+        parse: Parse<'_>,
+    ) -> Result<Self, String> {
         let mut conditions = Self::default();
         for rule in parse_all(&spec.require, parse)? {
             rule.divisors_are_not_zero().and(rule).add_conjuncts_to(&mut conditions.requirements);
         }
         let Some(cuda) = spec.cuda() else { return Ok(conditions) };
         let mut any_runs = Expression::FALSE;
-        for launch in &cuda.launches {
+        for (index, launch) in cuda.launches.iter().enumerate() {
             let runs = launch.when.as_ref().map_or(Ok(Expression::TRUE), parse)?;
             runs.divisors_are_not_zero().add_conjuncts_to(&mut conditions.requirements);
-            let own = Self::of_launch(launch, !cuda.captures.is_empty(), profile, parse)?;
+            let kernel = kernels.get(index).copied().unwrap_or_default();
+            let own = Self::of_launch(launch, kernel, !cuda.captures.is_empty(), profile, parse)?;
             let where_it_runs = |condition: Expression| runs.clone().implies(condition);
             conditions.requirements.extend(own.requirements.into_iter().map(where_it_runs));
             conditions.limits.extend(own.limits.into_iter().map(where_it_runs));
@@ -50,6 +68,7 @@ impl SizeConditions {
 
     fn of_launch(
         launch: &Launch,
+        kernel: KernelLimits,
         is_captured: bool,
         profile: &Profile,
         parse: Parse<'_>,
@@ -77,10 +96,12 @@ impl SizeConditions {
             within(&side, 1, most).add_conjuncts_to(of_block);
             threads = threads.join(Operator::Multiply, side);
         }
-        let most_threads = max_threads_per_block(profile, 0, 1) as i64;
+        let most_threads = max_threads_per_block(profile, kernel.registers, 1)
+            .min(kernel.most_threads.unwrap_or(usize::MAX)) as i64;
         of_block.push(threads.join(Operator::LessOrEqual, Expression::Number(most_threads)));
         if let Some(line) = &launch.shared_bytes {
-            let most_bytes = shared_budget_bytes(profile, Shared::OptIn, 1) as i64;
+            let most_bytes = shared_budget_bytes(profile, Shared::OptIn, 1) as i64
+                - kernel.static_shared_bytes as i64;
             within(&parse(line)?, 0, most_bytes).add_conjuncts_to(of_block);
         }
         Ok(Self { requirements, limits })

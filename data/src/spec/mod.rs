@@ -16,7 +16,7 @@ mod tuning;
 pub mod words;
 
 pub use by_size::Choice;
-pub use conditions::{LARGEST_BLOCK, LARGEST_CLUSTER, LARGEST_GRID, SizeConditions};
+pub use conditions::{KernelLimits, LARGEST_BLOCK, LARGEST_CLUSTER, LARGEST_GRID, SizeConditions};
 pub use cuda::{Compiler, Cuda, Launch};
 pub use doubts::Doubt;
 pub(crate) use fingerprint::canonical;

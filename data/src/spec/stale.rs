@@ -127,7 +127,7 @@ impl Spec {
         let parse = |line: &Line| {
             Ok(Expression::parse(&line.text, &mut &named).unwrap_or(Expression::TRUE))
         };
-        let conditions = SizeConditions::of(self, &profile, &parse).unwrap_or_default();
+        let conditions = SizeConditions::of(self, &profile, &[], &parse).unwrap_or_default();
         let default = self.integers(&vec![0; self.space.len()]);
         self.size_spans().iter().all(|sizes| {
             let of_default = conditions.filled_in(&default, sizes);

@@ -16,6 +16,6 @@ pub mod target;
 mod verdict;
 
 pub use demands::{Clusters, Demands};
-pub use kernels::{Kernel, Kernels, Warning};
+pub use kernels::{Bound, Kernel, Kernels, Warning};
 pub use names::demangle;
 pub use verdict::{Outcome, Verdict, judge};

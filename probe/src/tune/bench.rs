@@ -4,6 +4,7 @@ use super::outcome::{Failure, Measurement};
 use super::strategy::Point;
 use super::workload::Workload;
 use anyhow::Result;
+use gpu_consts_data::spec::KernelLimits;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -30,6 +31,11 @@ pub trait Bench {
         default_seconds: Option<f64>,
         deadline: Option<Instant>,
     ) -> Result<Vec<Result<Measurement, Failure>>>;
+
+    /// What the code of `point`, which is built, takes of the limits that decide at which sizes it can launch.
+    fn limits(&self, _point: &Point) -> Result<Vec<KernelLimits>> {
+        Ok(Vec::new())
+    }
 
     /// The files beside the spec's sources that its timings depend on, from the spec's folder. The
     /// winner lists those that are the user's.

@@ -95,7 +95,10 @@ impl<'a> Evaluator<'a> {
         }
         let identity = match self.bench.build_state(point)? {
             BuildState::Unbuilt => return Ok(None),
-            BuildState::Built => Ok(self.link_searched(column, point)?),
+            BuildState::Built => match self.rules.restrict(point, &self.bench.limits(point)?)? {
+                Some(failure) => Err(failure),
+                None => Ok(self.link_searched(column, point)?),
+            },
             BuildState::Failed(failure) if column == DEFAULT => {
                 return Err(self.of_default(failure));
             }

@@ -2,14 +2,14 @@
 
 use super::conditions::{Proof, Prover};
 use super::limits::Limits;
-use super::outcome::FailureKind;
+use super::outcome::{Failure, FailureKind};
 use super::space::{MOST_LISTED, Space};
 use super::strategy::Point;
 use super::workload::Workload;
 use crate::output;
 use anyhow::{Result, bail, ensure};
 use gpu_consts::Profile;
-use gpu_consts_data::spec::Choice;
+use gpu_consts_data::spec::{Choice, KernelLimits};
 use gpu_consts_data::{Condition, ProfileFile};
 
 /// The share of a budget after which configurations are admitted only when they are proposed.
@@ -100,6 +100,23 @@ impl<'a> Rules<'a> {
 
     pub fn allow(&self, point: &Point) -> Result<bool> {
         Ok(matches!(self.admission(point)?, Admission::Admitted))
+    }
+
+    /// Takes in what the compiled `kernels` of an admitted `point` allow. Gives a failure if it is then
+    /// admitted no more. Of the default, the driver will say so.
+    pub fn restrict(&self, point: &Point, kernels: &[KernelLimits]) -> Result<Option<Failure>> {
+        if kernels.iter().all(|kernel| *kernel == KernelLimits::default()) {
+            return Ok(None);
+        }
+        self.prover.restrict(point, kernels)?;
+        let is_admitted = self.first_valid(point).is_some() && self.allow(point)?;
+        if is_admitted || *point == self.space.default_point() {
+            return Ok(None);
+        }
+        Ok(Some(FailureKind::Launch.with(format!(
+            "with its static shared memory, registers and launch bounds, it needs {}",
+            self.needs(point).join(" and ")
+        ))))
     }
 
     /// Of an admitted configuration.

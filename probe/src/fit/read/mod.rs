@@ -11,6 +11,7 @@ mod ptx;
 mod triton;
 
 use super::Kernels;
+use super::kernels::Figures;
 use super::target::Target;
 use anyhow::{Context, Result, ensure};
 use gpu_consts_data::read_limited;
@@ -48,12 +49,16 @@ pub fn read(path: &Path, kernels: &mut Kernels) -> Result<()> {
     Ok(())
 }
 
-/// The spills that a `log` of `ptxas -v` gives the kernel `symbol`, with the functions that it calls.
-pub fn spill_bytes(log: &str, symbol: &str) -> Option<usize> {
+/// What a cubin or a log of `ptxas -v` says of the kernel `symbol`, with the functions that it calls.
+pub fn figures(input: &[u8], symbol: &str) -> Option<Figures> {
     let mut kernels = Kernels::default();
-    log::read(log, &mut kernels).ok()?;
+    if cubin::is_one(input) {
+        cubin::read(input, None, &mut kernels).ok()?;
+    } else {
+        log::read(&String::from_utf8_lossy(input), &mut kernels).ok()?;
+    }
     let kernel = kernels.into_sorted().into_iter().find(|kernel| kernel.symbol == symbol)?;
-    kernel.codes.first()?.figures?.spill_bytes
+    kernel.codes.first()?.figures
 }
 
 /// The text of a file, however it was saved.

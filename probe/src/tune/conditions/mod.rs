@@ -12,10 +12,11 @@ use anyhow::{Error, Result};
 use gpu_consts::Profile;
 use gpu_consts_data::Condition;
 use gpu_consts_data::expression::{Bindings, Expression, Span};
-use gpu_consts_data::spec::{Line, Size, SizeConditions};
+use gpu_consts_data::spec::{KernelLimits, Line, Size, SizeConditions};
 use search::{Finding, follows};
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Proof {
@@ -43,13 +44,15 @@ enum Scope {
 
 pub struct Prover<'a> {
     space: &'a Space<'a>,
+    profile: Profile,
     /// With the parameters left open.
-    conditions: SizeConditions,
+    conditions: Rc<SizeConditions>,
+    /// The same, of each configuration whose code has lowered a limit.
+    of_compiled: RefCell<HashMap<Point, Rc<SizeConditions>>>,
     /// What each of a workload's sizes can be in a program. One with a single value stays at that.
     arguments: Vec<Span>,
     /// The spec's sizes, or those of its captures.
     boxes: Vec<Vec<Span>>,
-    of_default: SizeConditions,
     /// Thousands of configurations share a few conditions.
     proofs: RefCell<HashMap<(Scope, Expression), Proof>>,
 }
@@ -63,10 +66,6 @@ impl Proof {
 impl<'a> Prover<'a> {
     pub fn new(space: &'a Space<'a>, profile: &Profile) -> Result<Self> {
         let spec = space.spec;
-        let parse = |line: &Line| {
-            space.formula(line).map(|formula| formula.expression).map_err(|error| error.to_string())
-        };
-        let conditions = SizeConditions::of(spec, profile, &parse).map_err(Error::msg)?;
         let mut arguments: Vec<Span> = spec.sizes.iter().map(as_argument).collect();
         // The rest are captured arguments.
         arguments.resize(space.size_names.len(), Span::ANY);
@@ -76,13 +75,31 @@ impl<'a> Prover<'a> {
             let exactly = |sizes: &[i64]| sizes.iter().copied().map(Span::exactly).collect();
             space.workloads.iter().map(|workload| exactly(&workload.sizes)).collect()
         };
-        let of_default = conditions.filled_in(&spec.integers(&space.default_point()), &arguments);
-        Ok(Self { space, conditions, arguments, boxes, of_default, proofs: RefCell::default() })
+        Ok(Self {
+            space,
+            profile: *profile,
+            conditions: conditions_of(space, profile, &[])?,
+            of_compiled: RefCell::default(),
+            arguments,
+            boxes,
+            proofs: RefCell::default(),
+        })
+    }
+
+    /// From now on, `point` can launch only within the limits of its `kernels`.
+    pub fn restrict(&self, point: &Point, kernels: &[KernelLimits]) -> Result<()> {
+        let conditions = conditions_of(self.space, &self.profile, kernels)?;
+        self.of_compiled.borrow_mut().insert(point.clone(), conditions);
+        if *point == self.space.default_point() {
+            // The default's conditions are their premises.
+            self.proofs.borrow_mut().clear();
+        }
+        Ok(())
     }
 
     /// Whether `point` meets `require` and can launch at these `sizes`.
     pub fn holds_at(&self, point: &Point, sizes: &[i64]) -> bool {
-        self.conditions.hold(Bindings { parameters: &self.space.spec.integers(point), sizes })
+        self.open(point).hold(Bindings { parameters: &self.space.spec.integers(point), sizes })
     }
 
     /// That `point` does so at every size of the spec.
@@ -116,14 +133,23 @@ impl<'a> Prover<'a> {
             None => *span,
         };
         let sizes: Vec<Span> = self.arguments.iter().map(open).collect();
-        let conditions = self.conditions.filled_in(&self.space.spec.integers(point), &sizes);
+        let conditions = self.open(point).filled_in(&self.space.spec.integers(point), &sizes);
         let mut needed = self.needed(conditions);
         needed.retain(|condition| follows(condition, &[], &sizes) != Finding::Holds);
-        needed.iter().map(|condition| condition.text(&self.space.size_names)).collect()
+        let text = |condition: &Expression| {
+            let text = condition.text(&self.space.size_names);
+            if needed.len() > 1 && text.contains("||") { format!("({text})") } else { text }
+        };
+        needed.iter().map(text).collect()
+    }
+
+    /// Those of `point`, with the parameters left open.
+    fn open(&self, point: &Point) -> Rc<SizeConditions> {
+        Rc::clone(self.of_compiled.borrow().get(point).unwrap_or(&self.conditions))
     }
 
     fn of(&self, point: &Point) -> SizeConditions {
-        self.conditions.filled_in(&self.space.spec.integers(point), &self.arguments)
+        self.open(point).filled_in(&self.space.spec.integers(point), &self.arguments)
     }
 
     /// The requirements and the limits that the spec's sizes may exceed, without any that the others imply.
@@ -164,11 +190,12 @@ impl<'a> Prover<'a> {
     }
 
     fn search(&self, scope: Scope, goal: &Expression) -> Proof {
+        let of_default = self.of(&self.space.default_point());
         let (premises, boxes) = match scope {
             Scope::SizesOfSpec => (Vec::new(), &self.boxes[..]),
-            Scope::SizesOfDefault => (self.of_default.all().cloned().collect(), &self.boxes[..]),
+            Scope::SizesOfDefault => (of_default.all().cloned().collect(), &self.boxes[..]),
             Scope::ArgumentsOfDefault => {
-                (self.of_default.requirements.clone(), std::slice::from_ref(&self.arguments))
+                (of_default.requirements, std::slice::from_ref(&self.arguments))
             }
         };
         let condition = goal.text(&self.space.size_names);
@@ -181,6 +208,17 @@ impl<'a> Prover<'a> {
         }
         Proof::Holds
     }
+}
+
+fn conditions_of(
+    space: &Space<'_>,
+    profile: &Profile,
+    kernels: &[KernelLimits],
+) -> Result<Rc<SizeConditions>> {
+    let parse = |line: &Line| {
+        space.formula(line).map(|formula| formula.expression).map_err(|error| error.to_string())
+    };
+    SizeConditions::of(space.spec, profile, kernels, &parse).map(Rc::new).map_err(Error::msg)
 }
 
 fn as_argument(size: &Size) -> Span {

@@ -7,6 +7,7 @@ use super::protocol::{BufferPlan, Code, Contents, Expected, Job, Problem, Setup}
 use super::runner::{Runner, StartRunner, StopRunner, TimeBatch, TimingRequest};
 use super::timer::Stage;
 use super::unsupported;
+use crate::fit::{Bound, read::figures};
 use crate::gpu::Gpu;
 use crate::host::Host;
 use crate::tune::bench::{Bench, BuildState, Effort, FinalsSize, Trial};
@@ -17,7 +18,9 @@ use crate::tune::strategy::Point;
 use crate::tune::workload::Workload;
 use anyhow::{Context, Result};
 use gpu_consts::Field;
+use gpu_consts_data::spec::KernelLimits;
 use std::collections::HashMap;
+use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -76,8 +79,11 @@ impl<'a> CudaBench<'a> {
     }
 
     fn job(&self, point: &Point, workload: &Workload) -> Result<Feasibility<Job>> {
-        let code = self.code.get(point).context("a configuration has not been compiled")?;
-        self.plan.job(point, code, workload)
+        self.plan.job(point, self.code(point)?, workload)
+    }
+
+    fn code(&self, point: &Point) -> Result<&Code> {
+        self.code.get(point).context("a configuration has not been compiled")
     }
 
     /// As [`CudaBench::job`], with its files where the GPU is.
@@ -172,6 +178,28 @@ impl Bench for CudaBench<'_> {
     fn identity(&self, point: &Point, workload: &Workload) -> Result<String> {
         let default = self.job(&self.plan.space.default_point(), workload)?;
         hash(&(&*self.plan.problem(workload)?, default, self.job(point, workload)?))
+    }
+
+    /// Where no size is in a block or its shared memory, one launch tells, in the driver's own words.
+    fn limits(&self, point: &Point) -> Result<Vec<KernelLimits>> {
+        let (code, mut all) = (self.code(point)?, Vec::new());
+        for (launch, (symbol, _)) in self.plan.form.launches.iter().zip(&code.kernels) {
+            let mut lines = launch.block.iter().chain(&launch.shared_bytes);
+            let mut limits = KernelLimits::default();
+            if lines.any(|line| self.plan.space.mentions_sizes(line))
+                && let Some(own) = figures(&fs::read(self.store.join(&code.hash))?, symbol)
+            {
+                limits = KernelLimits {
+                    static_shared_bytes: own.shared_bytes,
+                    registers: own.registers,
+                    most_threads: own
+                        .bound
+                        .map(|(Bound::AtMost(most) | Bound::Exactly(most))| most),
+                };
+            }
+            all.push(limits);
+        }
+        Ok(all)
     }
 
     fn files_read(&mut self) -> Result<Vec<PathBuf>> {

@@ -3,11 +3,14 @@
 use super::compiler::Compiler;
 use super::nvcc_steps::MARK;
 use super::nvrtc::how_to_install;
+use super::reading::last_winner_refusal;
 use crate::tune::files::starts_with_banner;
 use crate::tune::outcome::{Failure, FailureKind};
 use anyhow::{Result, bail, ensure};
+use gpu_consts_data::spec::words::mentions;
 use gpu_consts_data::spec::{Cuda, Spec};
 use regex::Regex;
+use std::fs;
 
 /// Of a log, this many lines are kept, and fewer if a hint explains them. The first errors matter.
 const KEPT_LINES: usize = 50;
@@ -16,6 +19,8 @@ const KEPT_LINE_CHARACTERS: usize = 400;
 
 /// In the words of NVIDIA's front end, and of gcc, clang and MSVC.
 const REDEFINITION: &str = r#"(?m)^(?<file>.+?)[:(](?<line>\d+)[:)].*(?:redefinition of macro "(?<own>\w+)"|["'](?<host>\w+)["']:? (?:macro )?redefin)"#;
+/// An error of syntax in a library's header, and the line that the compiler quotes.
+const ERROR_IN_HEADER: &str = r"(?m)^(?<file>.*(?:builtin_header\.h|/include/.*))\((?<line>\d+)\): error: expected .*\n(?<quote>.*)";
 const MISSING_HEADER: &str = r#"(?:cannot|could not) open source file "([^"]+)"|fatal error: '?([^\s:']+)'?:? (?:No such file|file not found)"#;
 /// How the names of the toolkit's headers for device code start.
 const TOOLKIT_HEADERS: [&str; 9] = [
@@ -61,12 +66,7 @@ impl Reader<'_> {
             let name = found.name("own").or(found.name("host")).map_or("", |name| name.as_str());
             if self.macros().any(|own| own == name) {
                 let path = self.spec.folder().join(&found["file"]);
-                ensure!(
-                    !starts_with_banner(&path),
-                    "{} has the last winner's `{name}`, so every configuration would get that value; take out the `#include`, \
-                     and give that header to nvcc with `-include`",
-                    path.display()
-                );
+                ensure!(!starts_with_banner(&path), last_winner_refusal(&path, name));
                 bail!(Spec::overridden(&format!("{}:{}", path.display(), &found["line"]), name));
             }
         }
@@ -78,7 +78,9 @@ impl Reader<'_> {
         let missing =
             missing.and_then(|found| found.get(1).or(found.get(2))).map(|name| name.as_str());
         let has = |signs: &[&str]| signs.iter().any(|sign| log.contains(sign));
+        let clash_in_header = self.clash_in_header(log)?;
         let hint = match (&self.compiler, missing) {
+            (_, None) if clash_in_header.is_some() => clash_in_header,
             (Compiler::Nvrtc(nvrtc), Some(name)) if TOOLKIT_HEADERS.iter().any(|start| name.starts_with(start)) => {
                 Some(format!("this NVRTC has no `{name}` beside it; {}", how_to_install(nvrtc.version.major)))
             }
@@ -94,7 +96,7 @@ impl Reader<'_> {
             (Compiler::Nvcc(_), None) if has(&SIGNS_OF_A_HOST_COMPILER) => Some(
                 "nvcc needs a C++ compiler that it supports, such as g++; install one, or choose it with `options = [\"-ccbin=g++-12\"]`".to_owned(),
             ),
-            _ => self.clash(log)?.or_else(|| self.unknown_name(log)),
+            _ => self.clash()?.or_else(|| self.unknown_name(log)),
         };
         let is_of_machine =
             missing.is_some() || has(&SIGNS_OF_A_HOST_COMPILER) || has(&SIGNS_OF_A_KILL);
@@ -119,7 +121,7 @@ impl Reader<'_> {
     }
 
     /// A macro replaces the name in a declaration too, as in `template <int BM>`.
-    fn clash(&self, log: &str) -> Result<Option<String>> {
+    fn clash(&self) -> Result<Option<String>> {
         let types = r"int|unsigned|long|short|bool|size_t|u?int\d+_t|auto|float|double|typename|class|using";
         let declaration = Regex::new(&format!(r"\b(?:{types})\s+(\w+)\s*[,>=;)]"))?;
         let declared: Vec<&str> = declaration
@@ -128,18 +130,22 @@ impl Reader<'_> {
             .collect();
         let (clashing, others): (Vec<&str>, Vec<&str>) =
             self.macros().partition(|name| declared.contains(name));
-        let is_in_headers = log.contains("builtin_header.h(")
-            || log.contains("/include/") && log.contains("expected ");
-        Ok(match clashing.first() {
-            Some(name) => Some(format!(
+        Ok(clashing.first().map(|name| format!(
                 "`{name}` is a macro, and the source declares that name; add `macros = {others:?}` above the first table, and \
                  write the other parameters into `kernel`, as in `kernel = \"NAME<{name}>\"`"
-            )),
-            None if is_in_headers && !others.is_empty() => Some(
-                "a parameter may have a name that CUDA's headers use, such as `T`; rename it, or leave it out of `macros = [...]`".to_owned(),
-            ),
-            None => None,
-        })
+            )))
+    }
+
+    /// CUDA's own headers declare names such as `T`.
+    fn clash_in_header(&self, log: &str) -> Result<Option<String>> {
+        let Some(error) = Regex::new(ERROR_IN_HEADER)?.captures(log) else { return Ok(None) };
+        // nvcc quotes the line with its macros replaced, and NVRTC's header is no file.
+        let text = fs::read_to_string(self.spec.folder().join(&error["file"])).unwrap_or_default();
+        let index = error["line"].parse::<usize>()?.saturating_sub(1);
+        let line = text.lines().nth(index).unwrap_or(&error["quote"]);
+        Ok(self.macros().find(|name| mentions(line, name)).map(|name| format!(
+            "the parameter `{name}` is a macro, and a header declares that name; rename it, or leave it out of `macros = [...]`"
+        )))
     }
 
     fn unknown_name(&self, log: &str) -> Option<String> {

@@ -2,6 +2,7 @@
 
 mod build_line;
 mod compiler;
+mod generated;
 mod headers;
 mod log;
 mod machine;
@@ -22,7 +23,7 @@ pub use worker::serve;
 
 use super::plan::LaunchPlan;
 use super::protocol::Code;
-use crate::fit::read::spill_bytes;
+use crate::fit::read::figures;
 use crate::tune::hash::{hash, hash_bytes};
 use crate::tune::outcome::{Failure, FailureKind};
 use crate::tune::process::Silence;
@@ -77,12 +78,16 @@ impl<'a> Compilers<'a> {
         let invocation = orders
             .invocation(&plan.space.default_point())
             .with_context(|| format!("{}: in `options`", spec.path.display()))?;
+        orders.replace_included(&texts[0], &invocation.reading.folders)?;
+        let mut replaced = orders.included.clone();
+        replaced.extend(invocation.generated_headers.iter().flat_map(fs::canonicalize));
         let source_name = spec.sources[0].text.clone();
         let circumstances = hash(&(
             compiler.identity(&invocation),
             (fs::canonicalize(spec.folder())?.to_string_lossy(), &source_name),
             sources.iter().map(|bytes| hash_bytes(bytes)).collect::<Vec<_>>(),
             plan.profile.compute_capability().number(),
+            orders.included.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
         ))?;
         let kernels = form.launches.iter().map(|launch| launch.kernel.text.clone());
         let names: Vec<String> =
@@ -99,7 +104,7 @@ impl<'a> Compilers<'a> {
             plan,
             pool: Pool::new(program, spec.folder().to_owned()),
             cores: pool::cores(),
-            inspector: Inspector::new(spec, &given, orders.of_profile.clone())?,
+            inspector: Inspector::new(spec, &given, orders.of_profile.clone(), replaced)?,
             log: log::Reader {
                 spec,
                 form,
@@ -214,8 +219,10 @@ impl<'a> Compilers<'a> {
         let result = match output.code {
             Some(hash) => {
                 let (kernels, globals) = output.symbols.split_at(self.plan.form.launches.len());
-                let with_spills =
-                    |symbol: &String| (symbol.clone(), spill_bytes(&output.log, symbol));
+                let with_spills = |symbol: &String| {
+                    let figures = figures(output.log.as_bytes(), symbol);
+                    (symbol.clone(), figures.and_then(|own| own.spill_bytes))
+                };
                 Ok(Code {
                     hash,
                     kernels: kernels.iter().map(with_spills).collect(),

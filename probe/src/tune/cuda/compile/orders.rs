@@ -4,16 +4,15 @@ use super::build_line::{self, Place};
 use super::compiler::{Compiler, Invocation};
 use super::protocol::Order;
 use super::reading::Reading;
+use super::{generated, headers};
 use crate::tune::cuda::plan::LaunchPlan;
 use crate::tune::hash::hash;
 use crate::tune::strategy::Point;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use gpu_consts_data::Constant;
 use gpu_consts_data::render::{DEFAULT_PREFIX, c};
-use gpu_consts_data::spec::words::words;
 use gpu_consts_data::spec::{self, FilledOption};
-use gpu_consts_data::{Constant, InC};
-use std::collections::BTreeMap;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 pub struct Orders<'a> {
@@ -23,12 +22,31 @@ pub struct Orders<'a> {
     pub of_profile: Vec<(String, String)>,
     /// By the spec's options with their parameters filled in.
     invocations: BTreeMap<Vec<String>, Invocation>,
+    /// The generated headers that the source may include itself.
+    pub included: BTreeSet<PathBuf>,
 }
 
 impl<'a> Orders<'a> {
     pub fn new(plan: &'a LaunchPlan<'a>, compiler: &Compiler, constants: &[Constant]) -> Self {
         let of_profile = c::pairs(constants, DEFAULT_PREFIX);
-        Self { plan, compiler: compiler.clone(), of_profile, invocations: BTreeMap::new() }
+        Self {
+            plan,
+            compiler: compiler.clone(),
+            of_profile,
+            invocations: BTreeMap::new(),
+            included: BTreeSet::new(),
+        }
+    }
+
+    /// Has the headers with the last winner replaced that `source` may find in the `folders`. NVRTC
+    /// and MSVC cannot skip a header, and a program's build writes its own.
+    pub fn replace_included(&mut self, source: &str, folders: &BTreeSet<PathBuf>) -> Result<()> {
+        let spec = self.plan.space.spec;
+        if cfg!(unix) && matches!(self.compiler, Compiler::Nvcc(_)) && spec.program.is_none() {
+            self.included = headers::guessed(spec, source, folders)?;
+            self.included.retain(|path| generated::has_last_winner(spec, path));
+        }
+        Ok(())
     }
 
     /// Equal for configurations that give the compiler the same.
@@ -37,13 +55,16 @@ impl<'a> Orders<'a> {
         let options: Vec<&Vec<String>> = options.iter().map(|option| &option.words).collect();
         let mut macros = self.macros(point);
         macros.sort();
-        let in_header = self.has_generated_header().then(|| self.prefixed_definitions(point));
+        let in_header = self
+            .has_generated_header()
+            .then(|| generated::prefixed_definitions(self.plan.space.spec, point));
         hash(&(options, self.addresses(point), macros, in_header))
     }
 
-    /// Whether the options include a header of `probe emit`, through which any parameter can reach the code.
+    /// Whether the compiler gets a header of `probe emit`, through which any parameter can reach the code.
     pub fn has_generated_header(&self) -> bool {
-        self.invocations.values().any(|invocation| !invocation.generated_headers.is_empty())
+        !self.included.is_empty()
+            || self.invocations.values().any(|invocation| !invocation.generated_headers.is_empty())
     }
 
     /// With what its options alone have the compiler read.
@@ -51,7 +72,15 @@ impl<'a> Orders<'a> {
         let Invocation { mut options, reading, generated_headers, .. } = self.invocation(point)?;
         let macros = [self.of_profile.clone(), self.macros(point)].concat();
         options.extend(macros.iter().map(|(name, value)| self.compiler.define(name, value)));
-        let prelude = self.prelude(&generated_headers, point, &macros)?;
+        let mut prelude = String::new();
+        for path in &self.included {
+            prelude += &generated::skipped(path)?;
+        }
+        options.extend((!prelude.is_empty()).then(|| generated::ALLOW_IMPORT.to_owned()));
+        for path in generated_headers.iter().chain(&self.included) {
+            let own = generated::prefixed_definitions(self.plan.space.spec, point);
+            prelude += &generated::replaced(path, &own, &macros)?;
+        }
         let (addresses, kernel_count) = (self.addresses(point), self.plan.form.launches.len());
         Ok((Order { options, prelude, addresses, kernel_count }, reading))
     }
@@ -85,40 +114,6 @@ impl<'a> Orders<'a> {
         Ok(options.into_iter().flat_map(|option| option.words).collect())
     }
 
-    /// The generated `headers` as they would be if `point` had won, less the `macros` that options give.
-    fn prelude(
-        &self,
-        headers: &[PathBuf],
-        point: &Point,
-        macros: &[(String, String)],
-    ) -> Result<String> {
-        let mut prelude = String::new();
-        for path in headers {
-            let bytes =
-                fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            let own = self.prefixed_definitions(point);
-            for line in encoding_rs::UTF_8.decode(&bytes).0.lines() {
-                let Some(name) = defined_in(line) else { continue };
-                if macros.iter().all(|(given, _)| given != name) {
-                    prelude +=
-                        own.lines().find(|own| defined_in(own) == Some(name)).unwrap_or(line);
-                    prelude.push('\n');
-                }
-            }
-        }
-        Ok(prelude)
-    }
-
-    /// A header with each parameter of `point` after the spec's name.
-    fn prefixed_definitions(&self, point: &Point) -> String {
-        let spec = self.plan.space.spec;
-        let mut constants = spec.constants(point, true, "");
-        for constant in constants.iter_mut().filter(|constant| constant.in_c == InC::Define) {
-            constant.in_c = InC::Scoped(spec.scope());
-        }
-        c::header(&constants, DEFAULT_PREFIX)
-    }
-
     /// What a build with this winner gets after the profile's.
     fn macros(&self, point: &Point) -> Vec<(String, String)> {
         c::pairs(&self.plan.space.spec.constants(point, true, ""), DEFAULT_PREFIX)
@@ -128,8 +123,4 @@ impl<'a> Orders<'a> {
         let variables = self.plan.form.globals.iter().map(|(name, _)| format!("&{name}"));
         self.plan.space.spec.kernels(point).into_iter().chain(variables).collect()
     }
-}
-
-fn defined_in(line: &str) -> Option<&str> {
-    words(line.strip_prefix("#define ")?).next()
 }

@@ -1,6 +1,7 @@
 //! What a compiler read, and what follows from it: when its code is out of date, and which macros
 //! can have reached that code.
 
+use super::generated::{has_last_winner, tuned_prefixed_names};
 use crate::tune::files::{refuse_edit, starts_with_banner};
 use crate::tune::hash::{hash, hash_bytes};
 use anyhow::Result;
@@ -39,6 +40,8 @@ pub struct Inspector<'a> {
     /// Of the texts that every compilation is given.
     given: Text,
     files: BTreeMap<PathBuf, Text>,
+    /// The generated headers in whose place each configuration gets its own values.
+    replaced: BTreeSet<PathBuf>,
 }
 
 /// What matters of one text.
@@ -53,6 +56,8 @@ struct Text {
     has_pasting: bool,
     /// Its first directive that plainly keeps a parameter from having its value.
     complaint: Option<String>,
+    /// Whether it gives every configuration the last winner's values.
+    has_last_winner: bool,
 }
 
 /// What a [`Reading`] means today.
@@ -67,7 +72,12 @@ pub struct Inspection {
 
 impl<'a> Inspector<'a> {
     /// `given` are the sources, options and names that every compilation has.
-    pub fn new(spec: &'a Spec, given: &str, of_profile: Vec<(String, String)>) -> Result<Self> {
+    pub fn new(
+        spec: &'a Spec,
+        given: &str,
+        of_profile: Vec<(String, String)>,
+        replaced: BTreeSet<PathBuf>,
+    ) -> Result<Self> {
         let names: Vec<&str> = spec.space.iter().map(|parameter| &*parameter.name).collect();
         let pattern =
             format!(r"{DEFAULT_PREFIX}[0-9A-Za-z_]*|(?-u:\b)(?:{})(?-u:\b)", names.join("|"));
@@ -80,6 +90,7 @@ impl<'a> Inspector<'a> {
             header_test: Regex::new(HEADER_TEST)?,
             given: Text::default(),
             files: BTreeMap::new(),
+            replaced,
         };
         inspector.given = inspector.users_text(given);
         Ok(inspector)
@@ -122,8 +133,20 @@ impl<'a> Inspector<'a> {
         Ok(Inspection {
             hash: hash(&(hashes, of_profile, namesakes(&paths, tested, folders)))?,
             reads: self.spec.space.iter().map(|parameter| is_read(&parameter.name)).collect(),
-            complaint: texts.iter().find_map(|text| text.complaint.clone()),
+            complaint: texts
+                .iter()
+                .find_map(|text| text.complaint.clone())
+                .or_else(|| self.use_of_last_winner(&paths, &texts)),
         })
+    }
+
+    /// The complaint if one of `paths` has the last winner, and one of `texts` reads that.
+    fn use_of_last_winner(&self, paths: &[PathBuf], texts: &[&Text]) -> Option<String> {
+        let header = paths.iter().find(|path| self.files[*path].has_last_winner)?;
+        let is_read = |name: &String| {
+            texts.iter().any(|text| !text.has_last_winner && text.words.contains(name))
+        };
+        Some(last_winner_refusal(header, &tuned_prefixed_names(self.spec).find(is_read)?))
     }
 
     /// `is_users` if the user's own paths led to it, and not the compiler's.
@@ -138,7 +161,16 @@ impl<'a> Inspector<'a> {
             let code = if has_name { code_lines(&text).join("\n") } else { String::new() };
             return Ok(Text { hash, macro_names: self.macro_names(&code), ..Text::default() });
         }
-        Ok(Text { hash, complaint: self.complaint(path, &text), ..self.users_text(&text) })
+        // A program has the last word, with a header of its own.
+        let has_last_winner = self.spec.program.is_none()
+            && has_last_winner(self.spec, path)
+            && !self.replaced.contains(&fs::canonicalize(path)?);
+        Ok(Text {
+            hash,
+            complaint: self.complaint(path, &text),
+            has_last_winner,
+            ..self.users_text(&text)
+        })
     }
 
     /// A text in quotes can look like a comment, so comments count here.
@@ -146,12 +178,11 @@ impl<'a> Inspector<'a> {
         let text = text.replace("\\\r\n", "").replace("\\\n", "");
         let tested = self.header_test.captures_iter(&text);
         Text {
-            hash: String::new(),
             macro_names: self.macro_names(&text),
             tested_headers: tested.map(|found| PathBuf::from(&found[1])).collect(),
             words: BTreeSet::from_iter(words(&text)).into_iter().map(str::to_owned).collect(),
             has_pasting: text.contains("##"),
-            complaint: None,
+            ..Text::default()
         }
     }
 
@@ -168,6 +199,14 @@ impl<'a> Inspector<'a> {
         // The compiler shows whether a generated header's macros were in force.
         (!starts_with_banner(path)).then_some(doubt.message)
     }
+}
+
+pub fn last_winner_refusal(header: &Path, name: &str) -> String {
+    format!(
+        "{} has the last winner's `{name}`, so every configuration would get that value; take out the `#include`. \
+         The kernel gets each parameter as a macro of its own name, and nvcc takes that header with `-include`",
+        header.display()
+    )
 }
 
 /// Whether `name` is some of the `pieces` in a row.
