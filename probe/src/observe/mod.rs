@@ -32,6 +32,7 @@ use std::process::Command;
 use std::time::Duration;
 
 /// One run of a program. It and all that it starts are killed at the limit, or when `probe` ends.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has the agent"))]
 pub struct Run<'a> {
     /// With its arguments, folder and variables. Its input and outputs are set here.
     pub command: Command,
