@@ -64,7 +64,9 @@ impl Executable {
     /// `copy` gets what the kernel found in shared memory, once somebody waits.
     pub fn launch(&self, kernel: Kernel, copy: impl FnOnce(u32) + Send + 'static) {
         cupti::call("cuGraphLaunch", &[EXECUTABLE, 0], || {
-            self.poison.map(launch::run_poison);
+            if let Some(word) = self.poison {
+                launch::run_poison(word);
+            }
             launch::run(kernel);
             let found = gpu().found_shared_word;
             later(move || copy(found));
