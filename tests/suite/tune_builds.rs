@@ -232,6 +232,10 @@ fn a_source_that_includes_the_last_winner_is_compiled_with_each_configuration_or
     assert_eq!(threads(&folder, &[]), 128);
     folder.probe(emit).is(0, &[]);
     folder.probe(CHECK).is(0, &["current"]);
+
+    folder.probe(&format!("{emit} --prefix MY_")).is(0, &[]);
+    folder.edit("src/k.cu", "K_THREADS + 0 * THREADS", "MY_THREADS");
+    assert_eq!(threads(&folder, &[]), 128);
 }
 
 #[test]

@@ -13,36 +13,43 @@ use std::path::Path;
 /// gcc warns of the `#import` in [`skipped`].
 pub const ALLOW_IMPORT: &str = "-Xcompiler=-Wno-deprecated";
 
-/// A header with each parameter of `point` after the spec's name, as in `NORM_THREADS`.
-pub fn prefixed_definitions(spec: &Spec, point: &[usize]) -> String {
+/// A header with each parameter of `point`, under its own name and after the spec's, as in `NORM_THREADS`.
+pub fn definitions(spec: &Spec, point: &[usize], prefix: &str) -> String {
     let mut constants = spec.constants(point, true, "");
+    let own_names = c::header(&constants, prefix);
     for constant in constants.iter_mut().filter(|constant| constant.in_c == InC::Define) {
         constant.in_c = InC::Scoped(spec.scope());
     }
-    c::header(&constants, DEFAULT_PREFIX)
+    own_names + &c::header(&constants, prefix)
 }
 
-/// Whether `path` is a generated header with a value of a parameter that is tuned.
-pub fn has_last_winner(spec: &Spec, path: &Path) -> bool {
-    let is_tuned = |name: &str| {
-        let mut tuned = spec.space.iter().filter(|own| own.values.len() > 1);
-        tuned.any(|own| own.name == name) || tuned_prefixed_names(spec).any(|own| own == name)
-    };
-    starts_with_banner(path) && read(path).is_ok_and(|text| names(&text).any(is_tuned))
+/// If `path` is a generated header, its macros that have the last winner's value of a tuned parameter.
+pub fn tuned_names(spec: &Spec, path: &Path) -> Result<Vec<String>> {
+    if !starts_with_banner(path) {
+        return Ok(Vec::new());
+    }
+    let text = read(path)?;
+    let [first, last] = [|_| 0, |count| count - 1].map(|place: fn(usize) -> usize| {
+        let point: Vec<usize> = spec.space.iter().map(|own| place(own.values.len())).collect();
+        definitions(spec, &point, prefix_of(&text))
+    });
+    let is_tuned = |name: &&str| definition(&first, name) != definition(&last, name);
+    Ok(names(&text).filter(is_tuned).map(str::to_owned).collect())
 }
 
-pub fn tuned_prefixed_names(spec: &Spec) -> impl Iterator<Item = String> {
-    let tuned = spec.space.iter().filter(|own| own.values.len() > 1);
-    tuned.map(|own| spec.scope() + &own.name.to_uppercase())
-}
-
-/// The lines of the header at `path`, with those of `own` in their place, less the `macros` that options give.
-pub fn replaced(path: &Path, own: &str, macros: &[(String, String)]) -> Result<String> {
-    let mut lines = String::new();
-    for line in read(path)?.lines() {
+/// The header at `path` as it would be if `point` had won, less the `macros` that options give.
+pub fn replaced(
+    spec: &Spec,
+    point: &[usize],
+    path: &Path,
+    macros: &[(String, String)],
+) -> Result<String> {
+    let (text, mut lines) = (read(path)?, String::new());
+    let own = definitions(spec, point, prefix_of(&text));
+    for line in text.lines() {
         let Some(name) = defined_in(line) else { continue };
         if macros.iter().all(|(given, _)| given != name) {
-            lines += own.lines().find(|own| defined_in(own) == Some(name)).unwrap_or(line);
+            lines += definition(&own, name).unwrap_or(line);
             lines.push('\n');
         }
     }
@@ -63,6 +70,15 @@ pub fn skipped(path: &Path) -> Result<String> {
 fn read(path: &Path) -> Result<String> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// What `--prefix` was.
+fn prefix_of(header: &str) -> &str {
+    names(header).find_map(|name| name.strip_suffix("PROFILE_NAME")).unwrap_or(DEFAULT_PREFIX)
+}
+
+fn definition<'a>(header: &'a str, name: &str) -> Option<&'a str> {
+    header.lines().find(|line| defined_in(line) == Some(name))
 }
 
 fn names(header: &str) -> impl Iterator<Item = &str> {

@@ -43,8 +43,11 @@ impl<'a> Orders<'a> {
     pub fn replace_included(&mut self, source: &str, folders: &BTreeSet<PathBuf>) -> Result<()> {
         let spec = self.plan.space.spec;
         if cfg!(unix) && matches!(self.compiler, Compiler::Nvcc(_)) && spec.program.is_none() {
-            self.included = headers::guessed(spec, source, folders)?;
-            self.included.retain(|path| generated::has_last_winner(spec, path));
+            for path in headers::guessed(spec, source, folders)? {
+                if !generated::tuned_names(spec, &path)?.is_empty() {
+                    self.included.insert(path);
+                }
+            }
         }
         Ok(())
     }
@@ -57,7 +60,7 @@ impl<'a> Orders<'a> {
         macros.sort();
         let in_header = self
             .has_generated_header()
-            .then(|| generated::prefixed_definitions(self.plan.space.spec, point));
+            .then(|| generated::definitions(self.plan.space.spec, point, DEFAULT_PREFIX));
         hash(&(options, self.addresses(point), macros, in_header))
     }
 
@@ -78,8 +81,7 @@ impl<'a> Orders<'a> {
         }
         options.extend((!prelude.is_empty()).then(|| generated::ALLOW_IMPORT.to_owned()));
         for path in generated_headers.iter().chain(&self.included) {
-            let own = generated::prefixed_definitions(self.plan.space.spec, point);
-            prelude += &generated::replaced(path, &own, &macros)?;
+            prelude += &generated::replaced(self.plan.space.spec, point, path, &macros)?;
         }
         let (addresses, kernel_count) = (self.addresses(point), self.plan.form.launches.len());
         Ok((Order { options, prelude, addresses, kernel_count }, reading))

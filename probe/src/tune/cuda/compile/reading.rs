@@ -1,7 +1,7 @@
 //! What a compiler read, and what follows from it: when its code is out of date, and which macros
 //! can have reached that code.
 
-use super::generated::{has_last_winner, tuned_prefixed_names};
+use super::generated;
 use crate::tune::files::{refuse_edit, starts_with_banner};
 use crate::tune::hash::{hash, hash_bytes};
 use anyhow::Result;
@@ -56,8 +56,8 @@ struct Text {
     has_pasting: bool,
     /// Its first directive that plainly keeps a parameter from having its value.
     complaint: Option<String>,
-    /// Whether it gives every configuration the last winner's values.
-    has_last_winner: bool,
+    /// Of a generated header: the macros with which it gives every configuration the last winner's values.
+    last_winners: Vec<String>,
 }
 
 /// What a [`Reading`] means today.
@@ -142,11 +142,12 @@ impl<'a> Inspector<'a> {
 
     /// The complaint if one of `paths` has the last winner, and one of `texts` reads that.
     fn use_of_last_winner(&self, paths: &[PathBuf], texts: &[&Text]) -> Option<String> {
-        let header = paths.iter().find(|path| self.files[*path].has_last_winner)?;
-        let is_read = |name: &String| {
-            texts.iter().any(|text| !text.has_last_winner && text.words.contains(name))
+        let is_read = |name: &&String| {
+            texts.iter().any(|text| text.last_winners.is_empty() && text.words.contains(*name))
         };
-        Some(last_winner_refusal(header, &tuned_prefixed_names(self.spec).find(is_read)?))
+        paths.iter().find_map(|path| {
+            Some(last_winner_refusal(path, self.files[path].last_winners.iter().find(is_read)?))
+        })
     }
 
     /// `is_users` if the user's own paths led to it, and not the compiler's.
@@ -162,13 +163,14 @@ impl<'a> Inspector<'a> {
             return Ok(Text { hash, macro_names: self.macro_names(&code), ..Text::default() });
         }
         // A program has the last word, with a header of its own.
-        let has_last_winner = self.spec.program.is_none()
-            && has_last_winner(self.spec, path)
-            && !self.replaced.contains(&fs::canonicalize(path)?);
+        let is_replaced =
+            self.spec.program.is_some() || self.replaced.contains(&fs::canonicalize(path)?);
+        let last_winners =
+            if is_replaced { Vec::new() } else { generated::tuned_names(self.spec, path)? };
         Ok(Text {
             hash,
             complaint: self.complaint(path, &text),
-            has_last_winner,
+            last_winners,
             ..self.users_text(&text)
         })
     }
