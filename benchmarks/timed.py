@@ -18,7 +18,7 @@ The shapes under `unseen` are what in_triton/shapes.py draws from these argument
 | H100 | 6 bf16:20 fp8:10 tf32:10 tma:30 causal:36 attention:30 gemm:24 | All but causal and attention |
 | H200 | The same with the seed 7 | All but causal and attention |
 | H200 | 10 causal:48 attention:48 | Both |
-| H200 | 12 split:24 | All |
+| H200 | 12 split:56 | All |
 """
 
 import csv

@@ -6,7 +6,7 @@ checkout=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-cargo build --quiet -p stand-in-capture
+cargo build --quiet -p stand-in-capture -p stand-in-cuda
 built=$checkout/target/debug
 cargo package --quiet --no-verify --allow-dirty --target-dir "$work/packaging" \
   -p gpu-consts-core -p gpu-consts-data -p gpu-consts-macros -p gpu-consts -p gpu-consts-probe
@@ -20,17 +20,22 @@ for archive in packaging/package/*.crate; do
   echo "${folder%-*} = { path = '$work/$folder' }" >>packaged.toml
 done
 
-# The installed `probe` must carry its agent, so it saves a launch of the stand-in program.
-captures_with() {
+# The installed `probe` must carry its agent, so it saves a launch of the stand-in program, and tunes that program.
+captures_and_tunes_with() {
   LD_LIBRARY_PATH="$work/stand-in" "$1" capture --kernel scale -o "$work/scale.capture" -- "$built/stand-in-program" scale
   rm "$work/scale.capture"
+  LD_LIBRARY_PATH="$work/h200:$work/stand-in" STAND_IN_CUDA=$(cat "$checkout/tests/fixtures/h200.driver") XDG_CACHE_HOME="$work/cache" \
+    "$1" tune "$work/app.tune.toml" -o "$work/h200.toml" --fresh | grep 'THREADS=128'
 }
-mkdir stand-in
+mkdir stand-in h200
+cp "$checkout/tests/frozen/app.tune.toml" .
+ln -s "$built/stand-in-program" program
+ln -s "$built/libstand_in_cuda.so" h200/libcuda.so.1
 for name in libcuda.so.1 libcupti.so.13; do ln -s "$built/libstand_in_capture.so" "stand-in/$name"; done
 
 cargo install --quiet --debug --root . --path gpu-consts-probe-* --config packaged.toml
 bin/probe verify --builtin
-captures_with bin/probe
+captures_and_tunes_with bin/probe
 
 cargo new --quiet --vcs none user
 cd user
@@ -57,4 +62,4 @@ git --git-dir=../repository/.git --work-tree="$checkout" add --all
 git -C ../repository -c user.name=CI -c user.email=ci@example.invalid commit --quiet --message Snapshot
 run_with "git = 'file://$work/repository'"
 cargo install --quiet --debug --root ../from-git --git "file://$work/repository" gpu-consts-probe
-captures_with ../from-git/bin/probe
+captures_and_tunes_with ../from-git/bin/probe

@@ -1,7 +1,7 @@
 //! What earlier releases promised. Nothing in `frozen/` or `downstream/release-*` is ever edited:
 //! a release that adds to the API or the format adds a file beside them.
 
-use crate::harness::{Folder, H100, Outcome, repository, run};
+use crate::harness::{Folder, H100, H200, Outcome, built, repository, run};
 use crate::{capture, tune_checks};
 use serde_json::Value;
 use std::fs;
@@ -81,6 +81,15 @@ fn a_profile_of_format_3_opens_whole_and_its_winners_are_current() {
 }
 
 #[test]
+fn a_profile_of_format_4_opens_whole_and_its_winners_are_current() {
+    let specs = ["layernorm", "quantise", "stricter", "app"]
+        .map(|name| format!("--tuned {name}.tune.toml"));
+    let now =
+        with_frozen_files().probe(&format!("emit format-4.toml --lang json {}", specs.join(" ")));
+    has_every_value(&now.json(), &include_str!("../frozen/format-4.json").parse().unwrap());
+}
+
+#[test]
 #[ignore = "needs NVRTC and g++"]
 fn a_capture_of_format_1_is_replayed() {
     let folder = add_frozen_files(tune_checks::project("mix.cu", ""));
@@ -111,6 +120,17 @@ fn the_commands_of_release_3_keep_their_flags_status_and_keys() {
 }
 
 #[test]
+fn the_commands_of_release_4_keep_their_flags_status_and_keys() {
+    keeps_commands(include_str!("../frozen/commands-4.txt"), |line| {
+        let folder = add_frozen_files(Folder::with_driver(H200));
+        capture::install(&folder);
+        // `--via env` looks for `probe` there.
+        let path = format!("{}:{}", built("").display(), std::env::var("PATH").unwrap());
+        run(folder.probe_command(line).env("PATH", path))
+    });
+}
+
+#[test]
 fn a_crate_written_against_release_1_builds_and_runs() {
     builds_and_runs("release-1");
 }
@@ -123,4 +143,9 @@ fn a_crate_written_against_release_2_builds_and_runs() {
 #[test]
 fn a_crate_written_against_release_3_builds_and_runs() {
     builds_and_runs("release-3");
+}
+
+#[test]
+fn a_crate_written_against_release_4_builds_and_runs() {
+    builds_and_runs("release-4");
 }

@@ -113,7 +113,7 @@ fn winner_rows(
             anyhow::Ok(mean_micros(evaluator, other, &own)? / mean_micros(evaluator, column, &own)?)
         };
         let gains = match own.len() {
-            0 => "only between the sizes that gains are taken at".to_owned(),
+            0 => "only beside a border, or where no other may serve".to_owned(),
             count => format!(
                 "at {count} of {} sizes, {:.2} times as fast as one winner and {:.2} times as the default",
                 surveyed.len(),
