@@ -1,4 +1,4 @@
-//! How far two measurements of a field may differ. docs/measuring.md gives the spreads that these
+//! How far two measurements of a field may differ. probe/src/measure/README.md gives the spreads that these
 //! come from: a margin is at least twice the largest that was seen.
 
 use core::fmt;
