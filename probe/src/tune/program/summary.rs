@@ -2,7 +2,6 @@
 
 use super::{ProgramBench, input, judge};
 use crate::observe::{Amount, Poison};
-use crate::output::provenance::quoted;
 use crate::statistics::{geometric_mean, median};
 use crate::tune::strategy::Point;
 use crate::units;
@@ -69,10 +68,10 @@ impl ProgramBench<'_> {
         let size =
             |name: &str| sizes.iter().find(|(own, _)| *own == name).map(|(_, value)| value.clone());
         let word = |word: &String| {
-            if word.contains(' ') {
-                quoted(&fill_braces(word, size))
-            } else {
-                fill_braces(word, size)
+            let filled = fill_braces(word, size);
+            match shlex::try_quote(&filled) {
+                Ok(quoted) if word.contains(' ') => quoted.into_owned(),
+                _ => filled.clone(),
             }
         };
         let unnamed = sizes

@@ -21,11 +21,13 @@ impl Domain<'_> {
         (0..RANDOM_SETS).map(draw).collect()
     }
 
-    /// Consecutive values of each range from `anchor` on, so that every remainder comes up.
+    /// Consecutive values of each range from `anchor` on, so that every remainder comes up. The same from
+    /// its start, since a kernel often has another path for small sizes.
     pub fn remainders(&self, anchor: &[i64]) -> Vec<Sizes> {
         self.along_ranges(anchor, |axis, own| {
-            let start = axis.rank_of(own).min(axis.ranks().1 - (CHECKED_REMAINDERS - 1));
-            (0..CHECKED_REMAINDERS).map(|offset| start + offset).collect()
+            let (first, last) = axis.ranks();
+            let starts = [first, axis.rank_of(own).min(last - (CHECKED_REMAINDERS - 1))];
+            starts.into_iter().flat_map(|start| start..start + CHECKED_REMAINDERS).collect()
         })
     }
 
