@@ -111,6 +111,16 @@ fn a_launch_that_fails_for_the_default_too_is_pointed_out() {
 }
 
 #[test]
+fn a_time_that_repeats_is_taken_three_times() {
+    let folder = scripted("", "[32, 64]", "steps=copy=1; echo $T >> runs.log");
+    tune(&folder).is(0, &["2.00 times"]);
+    // The default's checked runs are its record and its repeat, and the winner's a plain and a poisoned one.
+    let runs =
+        |threads: &str| folder.read("runs.log").lines().filter(|line| *line == threads).count();
+    assert_eq!([runs("32"), runs("64")], [2 + 3, 2 + 3]);
+}
+
+#[test]
 fn another_process_on_the_gpu_is_noticed() {
     let mut folder = scripted("", "[32, 64]", "steps=copy=1");
     folder.set_driver(&format!("{H100}\nlost_ns=900000000"));

@@ -6,7 +6,7 @@ use crate::tune::strategy::Point;
 use anyhow::{Context, Result, ensure};
 use gpu_consts::tile::Request;
 use gpu_consts_data::render::{DEFAULT_PREFIX, c};
-use gpu_consts_data::spec::{Line, Spec, Tuning};
+use gpu_consts_data::spec::{Compiler, Line, Spec, Tuning};
 use gpu_consts_data::{InC, ProfileFile, constants, decode};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -50,7 +50,8 @@ impl Headers<'_> {
     pub fn of_kernel_search(&self, file: &ProfileFile) -> String {
         let default = Tuning::with_trial(self.spec, file, Some(vec![0; self.spec.space.len()]));
         let mut scoped = default.constants().to_vec();
-        scoped.retain(|constant| constant.in_c != InC::Define);
+        let has_host_code = self.spec.cuda().is_some_and(|cuda| cuda.compiler == Compiler::Nvcc);
+        scoped.retain(|constant| has_host_code && constant.in_c != InC::Define);
         let guard = format!("#ifndef {SEARCH_MACRO}\n#error \"{LEFT_BEHIND}\"\n#endif\n");
         self.with_command(&c::header(&scoped, DEFAULT_PREFIX)) + &guard
     }

@@ -5,6 +5,7 @@
 
 use crate::observe::Timed;
 use crate::tune::hash::hash;
+use crate::tune::outcome::Measurement;
 use crate::tune::space::Space;
 use crate::tune::strategy::Point;
 use crate::tune::timings::is_outlier;
@@ -13,6 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// After this many configurations that were all the default's program, the rest need not be tried.
 const ENOUGH_TWINS: usize = 8;
+
+/// A time is settled once the last three lie within this factor. Two runs usually differ by 0.2%.
+const SETTLED_FACTOR: f64 = 1.005;
 
 /// The values of the spec's sizes.
 pub type Input = Vec<i64>;
@@ -33,6 +37,8 @@ pub struct Record {
     pub has_shared_memory: bool,
     /// Of each timed run.
     pub wall_seconds: Vec<f64>,
+    /// Of each trial that it passed.
+    pub measurements: Vec<Measurement>,
     /// The hash of its code on the host and the GPU, and of its launches, and its latest time.
     behaviour: Option<(String, f64)>,
 }
@@ -47,6 +53,14 @@ impl Record {
         });
         self.wall_seconds.push(timed.ending.wall_seconds);
         Ok(())
+    }
+
+    /// The median of its last three, if a further run would tell nothing new.
+    pub fn settled(&self) -> Option<Measurement> {
+        let mut last: [Measurement; 3] = self.measurements.last_chunk()?.clone();
+        last.sort_by(|a, b| a.micros.total_cmp(&b.micros));
+        let [least, median, most] = last;
+        (most.micros <= SETTLED_FACTOR * least.micros).then_some(median)
     }
 
     pub fn micros(&self) -> Option<f64> {

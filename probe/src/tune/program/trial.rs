@@ -1,7 +1,7 @@
 //! One trial: a configuration is made ready, checked, and timed in a run of its own.
 
 use super::baseline::DefaultRun;
-use super::history::Input;
+use super::history::{Input, Record};
 use super::{ProgramBench, judge};
 use crate::observe::{Poison, Timed};
 use crate::tune::bench::Effort;
@@ -58,6 +58,12 @@ impl ProgramBench<'_> {
         if let Some(failure) = self.barred.get(point) {
             return Err(failure.clone().into());
         }
+        let record = self.history.get(point, input);
+        let is_checked = *point == self.space.default_point()
+            || record.is_some_and(|record| record.has_borne_poison);
+        if is_checked && let Some(settled) = record.and_then(Record::settled) {
+            return Ok(settled);
+        }
         self.make_baseline(input)?;
         let program = self.ready(point, input)?;
         if self.history.entry(point, input).work_digest.is_none() {
@@ -72,7 +78,9 @@ impl ProgramBench<'_> {
                 self.bar_worse_wall_time(point, input)?;
             }
         }
-        Ok(self.measurement(point, &timed))
+        let measurement = self.measurement(point, &timed);
+        self.history.entry(point, input).measurements.push(measurement.clone());
+        Ok(measurement)
     }
 
     /// The default's failure ends the tuning.
