@@ -2,7 +2,8 @@
 //!
 //! It is a coordinate descent from the default. First each parameter is changed alone, which shows
 //! the kernels that it touches. From then on one build tries a move for every kernel at once, and
-//! each move is judged by its own kernels. It ends when no move is left that could teach anything.
+//! each move is judged by its own kernels. It ends when no move is left that could teach anything,
+//! or after about as many builds as the parameters have values.
 
 mod model;
 #[cfg(test)]
@@ -19,6 +20,12 @@ const MIN_GAIN: f64 = 0.005;
 /// Two parameters move together if their kernel has at most this many, as pairs grow with the square.
 const MAX_AXES_FOR_PAIRS: usize = 3;
 
+/// Kernels change each other's times through L2, so that moves may never run out. A search gets a
+/// build for each value, or this many, which two parameters of one kernel need.
+const LEAST_BUILD_LIMIT: usize = 24;
+/// Once the kernels that no parameter is known to touch have less of the time, probes can wait.
+const MIN_SHARE_FOR_PROBES: f64 = 0.1;
+
 /// Parameters, each with the index of its new value.
 type Move = Vec<(usize, usize)>;
 
@@ -29,6 +36,8 @@ enum Stage {
     Probe,
     /// A value that was never tried.
     NewValue,
+    /// A probe when the dearest kernels have their parameters.
+    LateProbe,
     /// The same, of a parameter that has so far changed nothing, or only failed.
     Blind,
     /// The next value again, now that another parameter of the kernel has moved.
@@ -79,6 +88,10 @@ impl<'a> ByKernel<'a> {
 
     /// `None` while it waits for a report, and at the end.
     pub fn propose(&mut self) -> Option<Point> {
+        let builds_for_values = 1 + self.counts.iter().map(|count| count - 1).sum::<usize>();
+        if self.used.len() >= builds_for_values.max(LEAST_BUILD_LIMIT) {
+            return if self.outstanding.is_empty() { self.combined() } else { None };
+        }
         let mut moves = Vec::new();
         while moves.is_empty()
             && let Some(retry) = self.retries.pop_front()
@@ -103,7 +116,7 @@ impl<'a> ByKernel<'a> {
     /// Proposes the best of each kernel together, unless that is timed.
     pub fn combined(&mut self) -> Option<Point> {
         let base = self.base.clone();
-        if self.model.points().any(|point| *point == base) {
+        if self.failed.contains(&base) || self.model.points().any(|point| *point == base) {
             return None;
         }
         self.reserve(&base);
@@ -179,6 +192,8 @@ impl<'a> ByKernel<'a> {
     fn moves(&self) -> Vec<Move> {
         let is_waiting_for =
             |axis: usize| self.outstanding.values().flatten().any(|own| own[0].0 == axis);
+        let has_unclaimed = self.model.untouched_share() >= MIN_SHARE_FOR_PROBES;
+        let probe = if has_unclaimed { Stage::Probe } else { Stage::LateProbe };
         let mut staged = Vec::new();
         for axis in 0..self.counts.len() {
             let was_tried = |value: usize| {
@@ -188,7 +203,7 @@ impl<'a> ByKernel<'a> {
             for value in (0..self.counts[axis]).filter(|&value| value != self.base[axis]) {
                 let steps = self.steps(axis, value);
                 let stage = match (self.model.knows(axis), was_tried(value)) {
-                    _ if !was_moved => Stage::Probe,
+                    _ if !was_moved => probe,
                     (true, false) => Stage::NewValue,
                     // Builds that run side by side wait for the probe, where it can save some.
                     (false, false) if self.counts.len() <= 2 || !is_waiting_for(axis) => {

@@ -64,6 +64,13 @@ impl Model {
         if self.knows(axis) { &self.touched[axis] } else { &self.kernels }
     }
 
+    /// Of the first timing, the share of the kernels that no parameter is known to touch.
+    pub fn untouched_share(&self) -> f64 {
+        let Some((_, times)) = self.timings.first() else { return 1.0 };
+        let untouched = times.iter().filter(|(kernel, _)| self.axes_of(kernel).is_empty());
+        untouched.map(|(_, micros)| micros).sum::<f64>() / times.values().sum::<f64>()
+    }
+
     /// The parameters that `kernel` is known to depend on.
     pub fn axes_of(&self, kernel: &str) -> Vec<usize> {
         (0..self.touched.len()).filter(|&axis| self.touched[axis].contains(kernel)).collect()

@@ -14,12 +14,15 @@ struct Program {
     optima: Vec<f64>,
     /// A parameter and the index of its value.
     wrong: Vec<(usize, usize)>,
+    /// The share by which a time scatters.
+    noise: f64,
 }
 
 impl Program {
     fn new(kernels: [&'static [usize]; 6], wrong_values: usize, rng: &mut Rng) -> Self {
         Self {
             kernels,
+            noise: 0.004,
             weights: kernels.map(|_| 10.0 + 90.0 * rng.f64()).into(),
             optima: (0..10).map(|_| 6.0 + 4.0 * rng.f64()).collect(),
             wrong: (0..wrong_values).map(|_| (rng.usize(..10), rng.usize(1..5))).collect(),
@@ -65,7 +68,7 @@ impl Program {
         (0..5).map(best_with).fold(f64::INFINITY, f64::min)
     }
 
-    /// All that is built, with `at_once` builds side by side and 0.4% of noise.
+    /// All that is built, with `at_once` builds side by side.
     fn search(&self, at_once: usize, allows: &dyn Fn(&Point) -> bool, rng: &mut Rng) -> Vec<Point> {
         let mut strategy =
             ByKernel::new(&Vec::from_iter((0..10).map(|_| Axis::Numbers(VALUES.into()))), allows);
@@ -78,7 +81,7 @@ impl Program {
             let time = |kernel| {
                 (
                     format!("k{kernel}"),
-                    self.kernel_micros(kernel, point) * (0.998 + 0.004 * rng.f64()),
+                    self.kernel_micros(kernel, point) * (1.0 + self.noise * rng.f64()),
                 )
             };
             strategy
@@ -100,10 +103,9 @@ fn ten_parameters_of_six_kernels_come_within_two_percent_in_45_builds() {
         for mut rng in (0..SEEDS).map(Rng::with_seed) {
             let program = Program::new(kernels, 0, &mut rng);
             let built = program.search(at_once, &|_| true, &mut rng);
-            let loss = program.loss(&built[..built.len().min(45)]);
+            let loss = program.loss(&built);
             assert!(loss <= 0.02, "{kernels:?}, {at_once} at once: {loss}");
-            // Builds side by side see less of each other, and may go on for longer.
-            assert!(at_once > 1 || built.len() <= 45, "{kernels:?}: {} builds", built.len());
+            assert!(built.len() <= 45, "{kernels:?}: {} builds", built.len());
         }
     }
 }
@@ -126,4 +128,20 @@ fn parameters_that_must_be_equal_move_together() {
     let built = program.search(1, &|point| point[0] == point[1], &mut rng);
     assert!(built.iter().all(|point| point[0] == point[1]));
     assert!(program.loss(&built) <= 0.02);
+}
+
+#[test]
+fn the_builds_stay_few_where_every_parameter_seems_to_touch_every_kernel() {
+    let mut rng = Rng::with_seed(0);
+    let program = Program { noise: 0.05, ..Program::new(APART, 0, &mut rng) };
+    assert!(program.search(1, &|_| true, &mut rng).len() <= 45);
+}
+
+#[test]
+fn the_dearest_kernel_gets_its_values_before_the_others_are_probed() {
+    let mut rng = Rng::with_seed(0);
+    let mut program = Program::new(APART, 0, &mut rng);
+    program.weights[0] = 1e5;
+    let built = program.search(1, &|_| true, &mut rng);
+    assert!(built[..9].iter().all(|point| point[2..] == [0; 8]), "{built:?}");
 }
