@@ -5,7 +5,7 @@ use crate::harness::{Folder, H200, Outcome, repository, run};
 use std::fs;
 
 const KERNEL: &str = "#define BLOCK 256\n__global__ void scale(float* out, int count) {}\n\
-    void run(int n) { scale<<<n / BLOCK, BLOCK>>>(0, n); }\n";
+    void run(int n) { scale<<<n / BLOCK + 1, BLOCK>>>(0, n); }\n";
 const LAUNCH: &str = "launch=scale,64,256,100";
 
 pub fn folder() -> Folder {
@@ -52,6 +52,19 @@ fn it_writes_a_spec_a_header_and_a_patch_and_replaces_nothing() {
     fs::remove_file(folder.path("app.tune.toml")).unwrap();
     init(&folder, "true", &program).is(2, &["app.tuned.h exists"]);
     assert_eq!(written(&folder), ["app.tuned.h", "app.patch"]);
+}
+
+#[test]
+fn values_that_an_exact_grid_forbids_are_left_out_and_named() {
+    let cases =
+        [("256", "512 1024", "TUNED_BLOCK = [256, 128, 64, 32]"), ("32", "64 128", "FILL IN")];
+    for (block, left_out, in_spec) in cases {
+        let folder = folder();
+        folder.write("k.cu", KERNEL.replace(" + 1", "").replace("256", block));
+        init(&folder, "true", &format!("-- ./program launch=scale,64,{block},100 copy=1"))
+            .is(0, &["without rounding up", &format!("BLOCK (k.cu:1): {left_out}")]);
+        assert!(folder.read("app.tune.toml").contains(in_spec));
+    }
 }
 
 #[test]
@@ -144,19 +157,19 @@ fn three_commands_make_a_program_faster_and_reject_a_wrong_value() {
         "main.cu",
         "const int N = 4352;\nint a[N], b[N];\n\
          __global__ void wide(int* out) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < N) out[i] = i; }\n\
-         __global__ void exact(int* out) { out[blockIdx.x * blockDim.x + threadIdx.x] = 7; }\n\
-         int main() {\n  wide<<<(N + 255) / 256, 256>>>(a);\n  const int threads = 128;\n  exact<<<N / threads, threads>>>(b);\n\
+         __global__ void capped(int* out) { if (threadIdx.x < 256) out[blockIdx.x * blockDim.x + threadIdx.x] = 7; }\n\
+         int main() {\n  wide<<<(N + 255) / 256, 256>>>(a);\n  const int threads = 128;\n  capped<<<(N + threads - 1) / threads, threads>>>(b);\n\
            stand_in_copy_back(a, sizeof a);\n  stand_in_copy_back(b, sizeof b);\n  puts(\"PASS\");\n}\n",
     );
     init(&folder, "make -B", "-- ./main").is(0, &[]);
     has_lines(&folder.read("app.tune.toml"), &["expect = \"PASS\""]);
     apply_and_tune(&folder);
-    // 512 threads would be faster for `exact` too, and do not divide N.
-    run(&mut folder.command(folder.path("main"))).is(0, &["wide 9 512", "exact 17 256"]);
+    // 512 threads would be faster for `capped` too, and leave results out.
+    run(&mut folder.command(folder.path("main"))).is(0, &["wide 9 512", "capped 17 256"]);
 
     let page = folder.probe("report gpus/mine.toml").is(0, &[]).stdout;
     for text in
-        ["<td>wide<td>", "120 us to 100 us", "The time of exact.", "Failed wherever tried: 512"]
+        ["<td>wide<td>", "120 us to 100 us", "The time of capped.", "Failed wherever tried: 512"]
     {
         assert!(page.contains(text), "no {text:?} in:\n{page}");
     }
@@ -176,7 +189,7 @@ fn three_commands_tune_two_constants_of_one_name_under_cmake() {
         let text = format!(
             "#include \"cuda.h\"\n#define BLOCK 256\nstatic int out[2048];\n\
              __global__ void {name}() {{ out[blockIdx.x * BLOCK + threadIdx.x] = 1; }}\n\
-             void run_{name}() {{\n  cudaLaunchKernel({name}, 2048 / BLOCK, BLOCK, 0, 0, 0);\n  stand_in_copy_back(out, sizeof out);\n}}\n"
+             void run_{name}() {{\n  cudaLaunchKernel({name}, 2047 / BLOCK + 1, BLOCK, 0, 0, 0);\n  stand_in_copy_back(out, sizeof out);\n}}\n"
         );
         folder.write(&format!("src/{name}.cpp"), &text);
         folder.write(&format!("old/{name}.cpp"), &text);

@@ -85,11 +85,14 @@ pub fn init(settings: &Settings) -> Result<()> {
     };
 
     let (kernels, results) = (summary::kernels(&survey), summary::results(&survey.results));
+    let current = fs::canonicalize(".")?;
+    let withheld = summary::withheld(&selection.withheld, &sources, &current);
     if parameters.is_empty() {
         create_all(&[(files.spec(), draft.spec().into_bytes())])?;
-        return output::print(&[kernels, results, summary::without_patch(&draft)].join("\n\n"));
+        let paragraphs =
+            [kernels].into_iter().chain(withheld).chain([results, summary::without_patch(&draft)]);
+        return output::print(&Vec::from_iter(paragraphs).join("\n\n"));
     }
-    let current = fs::canonicalize(".")?;
     let changes = patch::changes(&sources, parameters, &files.header());
     let root = patch::root(&changes, &current);
     create_all(&[
@@ -97,13 +100,13 @@ pub fn init(settings: &Settings) -> Result<()> {
         (files.header(), draft.header().into_bytes()),
         (files.spec(), draft.spec().into_bytes()),
     ])?;
-    let paragraphs = [
-        kernels,
-        summary::parameters(&selection, &sources, &current),
+    let mut paragraphs = vec![kernels, summary::parameters(&selection, &sources, &current)];
+    paragraphs.extend(withheld);
+    paragraphs.extend([
         results,
         cost.sentence(parameters::trials(parameters)),
         summary::next_steps(&draft, &root, &current),
-    ];
+    ]);
     output::print(&paragraphs.join("\n\n"))
 }
 

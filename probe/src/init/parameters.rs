@@ -30,6 +30,14 @@ pub struct Selection<'a> {
     pub parameters: Vec<Parameter<'a>>,
     /// Those for which there is no time.
     pub left_out: Vec<Constant<'a>>,
+    pub withheld: Vec<Withheld>,
+}
+
+/// Values of one constant that could launch, but with which a grid would be right for fewer sizes.
+pub struct Withheld {
+    pub label: String,
+    pub number: Number,
+    pub values: Vec<i64>,
 }
 
 /// A block's size that the program takes from its command line.
@@ -59,6 +67,7 @@ pub fn select<'a>(
     profile: &Profile,
     max_trials: usize,
 ) -> Selection<'a> {
+    let withheld = constants.iter().filter_map(|constant| withheld(constant, profile)).collect();
     let (mut parameters, mut left_out) = (Vec::new(), Vec::new());
     for constant in constants {
         let mut values = values(&constant, profile);
@@ -81,7 +90,7 @@ pub fn select<'a>(
         }
     }
     name(&mut parameters, sources);
-    Selection { parameters, left_out }
+    Selection { parameters, left_out, withheld }
 }
 
 /// About how many configurations the search builds. It changes each parameter alone once, and then
@@ -130,7 +139,7 @@ fn expression(term: &Term, parameters: &[Parameter<'_>]) -> Option<String> {
             let own = parameters.iter().find(|parameter| parameter.constant.has(number));
             Some(own.map_or(number.value.to_string(), |parameter| parameter.name.clone()))
         }
-        Term::Binary(Operator::ShiftLeft | Operator::Other, ..)
+        Term::Binary(Operator::DivideUp | Operator::ShiftLeft | Operator::Other, ..)
         | Term::Either(_)
         | Term::Unknown => None,
         Term::Binary(operator, left, right) => Some(format!(
@@ -144,8 +153,30 @@ fn expression(term: &Term, parameters: &[Parameter<'_>]) -> Option<String> {
 
 fn values(constant: &Constant<'_>, profile: &Profile) -> Vec<i64> {
     near(constant.value(), |&value| {
-        constant.uses.iter().all(|usage| fits(constant, usage, value, profile))
+        fits_everywhere(constant, value, profile) && keeps_sizes(constant, value)
     })
+}
+
+fn withheld(constant: &Constant<'_>, profile: &Profile) -> Option<Withheld> {
+    let mut values = near(constant.value(), |&value| fits_everywhere(constant, value, profile));
+    values.retain(|&value| value != constant.value() && !keeps_sizes(constant, value));
+    let (label, number) = (constant.label(), constant.numbers[0].clone());
+    (!values.is_empty()).then_some(Withheld { label, number, values })
+}
+
+/// Whether each grid that does not round up stays right for every size that it was right for.
+/// Tuning cannot tell, since it sees only some sizes.
+fn keeps_sizes(constant: &Constant<'_>, value: i64) -> bool {
+    constant.exact_divisors.iter().all(|divisor| {
+        let changed = divisor.value_with(&|number| constant.changed(number, value));
+        // A divisor with unknown parts is taken for a multiple of the constant.
+        let (before, after) = divisor.value().zip(changed).unwrap_or((constant.value(), value));
+        before.checked_rem(after) == Some(0)
+    })
+}
+
+fn fits_everywhere(constant: &Constant<'_>, value: i64, profile: &Profile) -> bool {
+    constant.uses.iter().all(|usage| fits(constant, usage, value, profile))
 }
 
 /// The present value, then its halves and doubles and the powers of two near it that can launch.
@@ -167,9 +198,7 @@ fn near(present: i64, can_launch: impl Fn(&i64) -> bool) -> Vec<i64> {
 
 /// Whether a launch stays within the GPU's limits with `value`, if all else stays as it is.
 fn fits(constant: &Constant<'_>, usage: &Use<'_>, value: i64, profile: &Profile) -> bool {
-    let value_of = |number: &Number| {
-        number.value + if constant.has(number) { value - constant.value() } else { 0 }
-    };
+    let value_of = |number: &Number| constant.changed(number, value);
     let seen = usage.shape.block.map(i64::from);
     let block = [0, 1, 2].map(|axis| usage.block[axis].value_with(&value_of).unwrap_or(seen[axis]));
     if !block.iter().zip(MAX_BLOCK).all(|(size, most)| (1..=most).contains(size)) {

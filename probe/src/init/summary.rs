@@ -1,8 +1,8 @@
 //! What `probe init` tells the user.
 
 use super::MARK;
-use super::find::{Constant, Sources, relative};
-use super::parameters::Selection;
+use super::find::{Constant, Number, Sources, relative};
+use super::parameters::{Selection, Withheld};
 use super::spec::{Draft, kernel_names};
 use super::survey::{Results, Survey};
 use crate::observe::Kernel;
@@ -42,11 +42,7 @@ pub fn kernels(survey: &Survey) -> String {
 }
 
 pub fn parameters(selection: &Selection<'_>, sources: &Sources, current: &Path) -> String {
-    let place = |constant: &Constant<'_>| {
-        let (source, offset) =
-            (&sources.files[constant.numbers[0].file], constant.numbers[0].bytes.start);
-        format!("{}:{}", relative(&source.path, current).display(), source.line_at(offset))
-    };
+    let place = |constant: &Constant<'_>| place(&constant.numbers[0], sources, current);
     let mut rows = vec![["parameter", "values", "from", "of"].map(String::from)];
     for parameter in &selection.parameters {
         let values = Vec::from_iter(parameter.values.iter().map(i64::to_string)).join(" ");
@@ -68,6 +64,25 @@ pub fn parameters(selection: &Selection<'_>, sources: &Sources, current: &Path) 
     text
 }
 
+pub fn withheld(withheld: &[Withheld], sources: &Sources, current: &Path) -> Option<String> {
+    let line = |Withheld { label, number, values }: &Withheld| {
+        let values = Vec::from_iter(values.iter().map(i64::to_string)).join(" ");
+        format!("\n  {label} ({}): {values}", place(number, sources, current))
+    };
+    (!withheld.is_empty()).then(|| {
+        format!(
+            "These values are left out. A grid divides by the constant without rounding up, so they would \
+             break sizes that work now. Add them to the spec only if all your sizes allow it.{}",
+            String::from_iter(withheld.iter().map(line))
+        )
+    })
+}
+
+fn place(number: &Number, sources: &Sources, current: &Path) -> String {
+    let source = &sources.files[number.file];
+    format!("{}:{}", relative(&source.path, current).display(), source.line_at(number.bytes.start))
+}
+
 pub fn without_patch(draft: &Draft<'_>) -> String {
     let spec = quoted(&draft.settings.spec);
     if draft.argument.is_some() {
@@ -79,7 +94,7 @@ pub fn without_patch(draft: &Draft<'_>) -> String {
     let cause = if draft.sources.files.is_empty() {
         "No C or C++ file here defines these kernels; if one elsewhere does, name its folder with --in"
     } else {
-        "No constant was found that sets a block or a tile of these kernels"
+        "No constant was found that sets a block or a tile of these kernels and can take another value"
     };
     format!("{cause}. So there is no patch. Wrote {spec}; complete it where it says {MARK}.")
 }

@@ -142,7 +142,7 @@ fn tiles_and_items_are_proposed_and_what_is_no_choice_is_not() {
         constexpr int ROWS = 8, ITEMS_PER_THREAD = 4, SPAN = 2;\n\
         __device__ int each() { return ITEMS_PER_THREAD; }\n\
         __global__ void k() { int tile_row = 2; each(); f(N, RADIUS, NUM_BLOCKS, WARP_SIZE, SPAN); }\n\
-        void run() { k<<<dim3(NUM_BLOCKS, N / (ROWS * SPAN)), dim3(WARP_SIZE, ROWS)>>>(); }";
+        void run() { k<<<dim3(NUM_BLOCKS, 1 + N / (ROWS * SPAN)), dim3(WARP_SIZE, ROWS)>>>(); }";
     let expected =
         ["ROWS [8, 16, 4, 32, 2]", "ITEMS_PER_THREAD [4, 8, 2, 16, 1]", "SPAN [2, 4, 1, 8, 16]"];
     assert_eq!(propose(text, kernel("k", [32, 8, 1])).parameters, expected);
@@ -183,6 +183,50 @@ fn values_keep_to_registers_shared_memory_and_the_largest_block() {
     );
     assert_eq!(square.parameters, ["THREADS_X [32, 64, 16, 8, 4]", "THREADS_Y [16, 32, 8, 4, 2]"]);
     assert_eq!(square.conditions, ["THREADS_X * THREADS_Y <= 1024"]);
+}
+
+#[test]
+fn a_grid_that_does_not_round_up_gets_only_divisors() {
+    let values = |grid: &str| {
+        let text = format!(
+            "#define B 256\n__global__ void k() {{}}\nvoid run(int n) {{ k<<<{grid}, B>>>(); }}"
+        );
+        propose(&text, kernel("k", [256, 1, 1])).parameters
+    };
+    let exact = [
+        "n / B",
+        "n / 256",
+        "dim3(1, n / (4 * B))",
+        "n / B / 2",
+        "(n + 2) / B",
+        "(n - B) / B",
+        "n / B - 1",
+        "ceil(n / B)",
+        "min(n / B, 65535)",
+        // A launch that did not run.
+        "n, B>>>(); j<<<n / B",
+    ];
+    for grid in exact {
+        assert_eq!(values(grid), ["B [256, 128, 64, 32]"], "{grid}");
+    }
+    let rounded = [
+        "n",
+        "(n + B - 1) / B",
+        "(n + 255) / 256",
+        "(n + 4 * B - 1) / (4 * B)",
+        "(n - 1) / B + 1",
+        "n / B + (n % B != 0)",
+        "n % B ? n / B + 1 : n / B",
+        "ceil_div(n, B)",
+        "ceil((float)n / B)",
+        "(int)std::ceil(n / 256.0)",
+        "(n + B - 1) / B * B / B",
+    ];
+    for grid in rounded {
+        assert_eq!(values(grid), ["B [256, 512, 128, 1024, 64]"], "{grid}");
+    }
+    // No other block's interior divides 254.
+    assert!(values("n / (B - 2)").is_empty());
 }
 
 #[test]

@@ -133,7 +133,10 @@ impl Traced<'_> {
     pub fn is_tile(&self, number: &Number, shared: &Term) -> bool {
         let has = |term: &Term, wanted: &Number| term.numbers().iter().any(|own| own.is_at(wanted));
         let is_of_block = |factor: &&Number| self.block.iter().any(|axis| has(axis, factor));
-        let divisions = self.grid.iter().flat_map(|axis| operations(axis, &[Operator::Divide]));
+        let divisions = self
+            .grid
+            .iter()
+            .flat_map(|axis| operations(axis, &[Operator::Divide, Operator::DivideUp]));
         let mut divisors =
             divisions.map(|(_, divisor)| divisor).filter(|divisor| has(divisor, number));
         divisors.any(|divisor| has(shared, number) || divisor.numbers().iter().any(is_of_block))
@@ -143,7 +146,7 @@ impl Traced<'_> {
 /// The numbers with which `grid` divides by `size` and rounds up.
 fn rounding(grid: &Term, size: &Number) -> Vec<Number> {
     let is_bare = |number: &&Number| number.owner.is_none();
-    let divisions = operations(grid, &[Operator::Divide, Operator::Remainder]);
+    let divisions = operations(grid, &[Operator::Divide, Operator::DivideUp, Operator::Remainder]);
     // Beside the block's own name, an equal number is another choice, such as a thread's items.
     let has_own = divisions
         .iter()
@@ -167,7 +170,7 @@ fn rounding(grid: &Term, size: &Number) -> Vec<Number> {
     // As in `(n + 255) / 256 * 256`.
     for (left, right) in operations(grid, &[Operator::Multiply]) {
         for (quotient, factor) in [(left, right), (right, left)] {
-            let is_by_size = matches!(quotient, Term::Binary(Operator::Divide, _, by) if by.value() == Some(size.value));
+            let is_by_size = matches!(quotient, Term::Binary(Operator::Divide | Operator::DivideUp, _, by) if by.value() == Some(size.value));
             found.extend(
                 factor
                     .number()

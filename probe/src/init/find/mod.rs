@@ -4,10 +4,12 @@
 //! keeps every value, and tuning rejects one that changes the results.
 //!
 //! `sources` picks the files, `tokens` and `outline` read each, `trace` turns an expression into a
-//! `term`, and `launches` traces each launch. `choices` holds those against the launches that ran.
+//! `term`, and `launches` traces each launch. `choices` holds those against the launches that ran,
+//! and `exact` finds the grids that do not round up.
 
 mod body;
 mod choices;
+mod exact;
 mod launches;
 mod outline;
 mod sources;
@@ -24,6 +26,7 @@ pub use words::words;
 use crate::capture::signature::Signature;
 use crate::observe::{Kernel, Shape};
 use choices::{bodies, choices};
+use exact::exact_divisors;
 use std::path::{Path, PathBuf};
 use words::is_warp_size;
 
@@ -36,6 +39,8 @@ pub struct Constant<'a> {
     /// The first gives its name and its value. Others may be one less.
     pub numbers: Vec<Number>,
     pub uses: Vec<Use<'a>>,
+    /// Those of the grids that divide by it without rounding up, also in launches that did not run.
+    pub exact_divisors: Vec<Term>,
 }
 
 /// What a constant means for launches that ran.
@@ -71,15 +76,22 @@ pub fn constants<'a>(sources: &Sources, kernels: &'a [Kernel]) -> Vec<Constant<'
                     }
                     constants[index].uses.push(usage);
                 }
-                None => {
-                    constants.push(Constant { numbers: tied(number, &ties), uses: vec![usage] })
-                }
+                None => constants.push(Constant {
+                    numbers: tied(number, &ties),
+                    uses: vec![usage],
+                    exact_divisors: Vec::new(),
+                }),
             }
         }
     }
     let is_choice =
         |number: &Number| number.value <= MAX_VALUE && !number.name().is_some_and(is_warp_size);
     constants.retain(|constant| constant.numbers.iter().all(is_choice));
+    for constant in &mut constants {
+        let grids = launches.iter().flat_map(|launch| &launch.grid);
+        constant.exact_divisors =
+            grids.flat_map(|grid| exact_divisors(grid, constant)).cloned().collect();
+    }
     // The sort is stable, so of one kernel's constants those of its block stay first.
     constants.sort_by(|a, b| b.micros().total_cmp(&a.micros()));
     constants
@@ -142,6 +154,11 @@ impl Constant<'_> {
         (own.file, own.name(), own.value) == (number.file, number.name(), number.value)
             && (&own_usage.kernel.short_name, own_usage.axis)
                 == (&usage.kernel.short_name, usage.axis)
+    }
+
+    /// What `number` becomes if this constant is given `value`.
+    pub fn changed(&self, number: &Number, value: i64) -> i64 {
+        number.value + if self.has(number) { value - self.value() } else { 0 }
     }
 
     pub fn is_in(&self, term: &Term) -> bool {

@@ -33,6 +33,8 @@ pub enum Operator {
     Subtract,
     Multiply,
     Divide,
+    /// A division inside `ceil`, or by a function such as `ceil_div`.
+    DivideUp,
     Remainder,
     ShiftLeft,
     /// One whose value does not matter here, such as a comparison.
@@ -59,7 +61,7 @@ impl Operator {
             Self::Add => "+",
             Self::Subtract => "-",
             Self::Multiply => "*",
-            Self::Divide => "/",
+            Self::Divide | Self::DivideUp => "/",
             Self::Remainder => "%",
             Self::ShiftLeft => "<<",
             Self::Other => "?",
@@ -133,7 +135,7 @@ impl Term {
             Self::Binary(Operator::Multiply, left, right) => {
                 left.degree(chosen) + right.degree(chosen)
             }
-            Self::Binary(Operator::Divide, left, right) => {
+            Self::Binary(Operator::Divide | Operator::DivideUp, left, right) => {
                 left.degree(chosen) - right.degree(chosen)
             }
             Self::Binary(Operator::Remainder | Operator::Other, ..) | Self::Unknown => 0,
@@ -156,6 +158,9 @@ impl Term {
                     Operator::Subtract => left.checked_sub(right),
                     Operator::Multiply => left.checked_mul(right),
                     Operator::Divide => left.checked_div(right),
+                    Operator::DivideUp => {
+                        left.checked_add(right)?.checked_sub(1)?.checked_div(right)
+                    }
                     Operator::Remainder => left.checked_rem(right),
                     Operator::ShiftLeft => {
                         left.checked_mul(2i64.checked_pow(right.try_into().ok()?)?)

@@ -124,6 +124,15 @@ impl<'a> Tracer<'a> {
         match arguments {
             _ if name == "sizeof" => Term::Unknown,
             _ if name == "dim3" => self.dimension(file, arguments, axis),
+            // Between integers, the division has already rounded down.
+            [only] if name.contains("ceil") && has_float(self.tokens(file), only) => {
+                match self.term(file, only.clone(), axis) {
+                    Term::Binary(Operator::Divide, left, right) => {
+                        Term::Binary(Operator::DivideUp, left, right)
+                    }
+                    other => other,
+                }
+            }
             // A cast, or a rounding.
             [only] => self.term(file, only.clone(), axis),
             [left, right] => {
@@ -131,7 +140,7 @@ impl<'a> Tracer<'a> {
                 if name.ends_with("min") || name.ends_with("max") {
                     Term::Either(vec![left, right])
                 } else if DIVISION_WORDS.iter().any(|word| name.contains(word)) {
-                    Term::binary(Operator::Divide, left, right)
+                    Term::binary(Operator::DivideUp, left, right)
                 } else {
                     Term::Unknown
                 }
@@ -309,6 +318,12 @@ impl<'a> Tracer<'a> {
             _ => term,
         }
     }
+}
+
+/// Whether `span` has a cast to a floating-point type, or a literal of one.
+fn has_float(tokens: &Tokens, span: &Span) -> bool {
+    let is_literal = |word: &str| literal(word).is_some_and(|(_, suffix)| suffix.starts_with('.'));
+    tokens.words(span.clone()).any(|word| matches!(word, "float" | "double") || is_literal(word))
 }
 
 /// The tokens of `span` that lie in no brackets, without the arguments of templates. `span` is not
