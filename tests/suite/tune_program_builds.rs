@@ -104,6 +104,24 @@ fn a_build_that_ignores_the_values_is_an_error_until_it_is_mended() {
 
 #[test]
 #[ignore = "needs make and cc"]
+fn a_makefile_that_knows_the_header_for_only_some_objects_is_refused() {
+    let folder = project(WITH_MAKE, "[64, 128]");
+    folder.write("src/tile.h", "#include \"../tuned.h\"\n");
+    folder.write("src/tile.c", "#include \"tile.h\"\nint tile = THREADS;\n");
+    // One is not built, and the other has a header of its own.
+    folder.write("old.c", "#include \"tuned.h\"\n");
+    folder.write("other/other.c", "#include \"tuned.h\"\n");
+    folder.write("other/tuned.h", "");
+    let rules = "main: main.o src/tile.o other/other.o\n\tcc $^ -o $@ -ldl\nmain.o: tuned.h\n";
+    folder.write("Makefile", rules);
+    tune(&folder).is(2, &["does not compile src/tile.c again", "`make -B`"]);
+    assert!(!folder.path("tuned.h").exists() && !folder.path("gpu.toml").exists());
+    folder.write("Makefile", format!("{rules}src/tile.o: src/../tuned.h\n"));
+    tune(&folder).is(0, &["THREADS=128"]);
+}
+
+#[test]
+#[ignore = "needs make and cc"]
 fn a_library_beside_the_executable_is_built_again_for_the_finals() {
     let folder = project(WITH_MAKE, "[64, 256, 384]");
     folder.write("start.c", "#include \"tuned.h\"\nint threads = THREADS, run(int, char**);\nint main() { return run(1, 0); }");

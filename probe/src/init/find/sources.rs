@@ -169,6 +169,22 @@ impl Sources {
         self.index.get(name).into_iter().flatten().map(|&file| (file, &self.files[file]))
     }
 
+    /// The files for a compiler that include `header`, directly or not. Its path has no links.
+    pub fn units_that_include(&self, header: &Path) -> impl Iterator<Item = &Path> {
+        let includes_it = move |file: &Source| {
+            file.outline.includes.iter().any(|include| {
+                let beside = fs::canonicalize(file.path.with_file_name("").join(include));
+                beside.map_or(header.ends_with(include), |beside| beside == header)
+            })
+        };
+        let direct: Vec<bool> = self.files.iter().map(includes_it).collect();
+        let files = self.files.iter().zip(&self.closures);
+        files
+            .filter(move |(_, closure)| closure.iter().any(|&file| direct[file]))
+            .map(|(file, _)| file.path.as_path())
+            .filter(|path| has_extension(path, &UNIT_EXTENSIONS))
+    }
+
     /// Keeps the files of the program that ran `kernels`. A tree often has other programs and older
     /// copies with kernels of the same names. So the files that `build_log` names come first, and
     /// then the fewest that define and launch the rest.

@@ -5,6 +5,7 @@ mod executable;
 mod header;
 mod invocation;
 mod job;
+mod makefile;
 mod recipe;
 mod ship;
 mod tree;
@@ -50,6 +51,7 @@ pub struct Builder<'a> {
     count: usize,
     /// Whose header lies at the path that all configurations share.
     in_shared_header: Option<Point>,
+    has_checked_makefile: bool,
     tree: Tree,
     pub recipe: Recipe<'a>,
 }
@@ -74,6 +76,7 @@ impl<'a> Builder<'a> {
             default_duration: None,
             count: 0,
             in_shared_header: None,
+            has_checked_makefile: false,
             tree: Tree::new(&recipe, store)?,
             recipe,
         })
@@ -148,6 +151,9 @@ impl<'a> Builder<'a> {
             self.advance()?;
             match self.ended.get(point).cloned() {
                 Some(Ok(duration)) => {
+                    if !std::mem::replace(&mut self.has_checked_makefile, true) {
+                        self.check_makefile(point)?;
+                    }
                     return self.place_header(point).map(|()| Built::Ready(duration));
                 }
                 Some(Err(failure)) => {
@@ -192,6 +198,20 @@ impl<'a> Builder<'a> {
             self.in_shared_header = None;
             let text = recipe.headers().of_kernel_search(&recipe.target.file);
             header::write(&recipe.header_path(&recipe.space.default_point()), &text)?;
+        }
+        Ok(())
+    }
+
+    /// `point` has just been built.
+    fn check_makefile(&mut self, point: &Point) -> Result<()> {
+        let build = self.recipe.build(point);
+        let has_users_header = self.recipe.spec().build.header.is_some();
+        if self.recipe.place == Place::InTree
+            && has_users_header
+            && makefile::relies_on_prerequisites(&build)
+        {
+            self.write_header(point)?;
+            makefile::refuse_missing_prerequisites(&build, &self.recipe.header_path(point))?;
         }
         Ok(())
     }
