@@ -148,7 +148,10 @@ fn ctrl_c_puts_the_header_back_so_that_make_notices() {
     let (folder, header, child) = hanging();
     shell(&folder, &format!("kill -INT {}", child.id())).is(0, &[]);
     let printed = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
-    assert!(printed.contains("is as it was") && printed.contains("rebuild"), "{printed}");
+    assert!(
+        printed.contains("is as it was") && printed.contains("program with `make`"),
+        "{printed}"
+    );
     assert_eq!((folder.read("tuned.h"), folder.processes()), (header, 0));
     shell(&folder, "make && ./main && ! find tmp -name main | grep .").is(0, &["64 threads"]);
 }

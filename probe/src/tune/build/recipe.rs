@@ -156,12 +156,22 @@ impl<'a> Recipe<'a> {
         files
     }
 
+    /// It names the command, since a plain `make` may keep what `make -B` built.
+    pub fn rebuild_advice(&self) -> String {
+        let mut build = self.build(&self.space.default_point());
+        if build.words != self.spec().build.words {
+            return "rebuild your program from clean".to_owned();
+        }
+        build.variables.clear();
+        format!("rebuild your program with `{}`", build.typed())
+    }
+
     /// The error for a program that was the same with every configuration.
     pub fn refusal_of_ignored_values(&self) -> anyhow::Error {
         let (name, build) = (&self.spec().space[0].name, &self.spec().build);
         let fix = match (&build.header, self.place) {
             (Some(header), _) => format!(
-                "#include \"{0}\" in place of the source's own `#define {name}`, and have the build depend on {0}, or use `make -B`",
+                "have the build depend on {0}, or use `make -B`; the source must #include \"{0}\" and take {name} from there",
                 header.text
             ),
             (None, Place::Nowhere) => format!(

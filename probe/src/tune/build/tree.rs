@@ -16,7 +16,8 @@ pub struct Tree {
     /// It comes first, so that the next tuning finds the header as it was.
     undo: Option<Undo>,
     original: Option<Original>,
-    is_built_in: bool,
+    /// How to get rid of a trial's values, if the builds are in the tree.
+    rebuild_advice: Option<String>,
     /// Another tuning in this folder would replace our builds, or build with our trials.
     _turn: Option<Lock>,
 }
@@ -30,13 +31,14 @@ impl Tree {
         }
         let original =
             spec.build.header.as_ref().map(|header| Original::read(spec, header)).transpose()?;
-        Ok(Self { undo: None, original, is_built_in, _turn: turn })
+        let rebuild_advice = is_built_in.then(|| recipe.rebuild_advice());
+        Ok(Self { undo: None, original, rebuild_advice, _turn: turn })
     }
 
     /// From now on, an error or a signal puts the header back and tells the user to build again.
     pub fn begin_changes(&mut self) {
-        let (original, is_built_in) = (self.original.clone(), self.is_built_in);
-        self.undo.get_or_insert_with(|| Undo::new(move || undo(original, is_built_in)));
+        let (original, advice) = (self.original.clone(), self.rebuild_advice.clone());
+        self.undo.get_or_insert_with(|| Undo::new(move || undo(original, advice)));
     }
 
     /// From now on, the header is the winner's to keep.
@@ -54,7 +56,7 @@ impl Tree {
     }
 }
 
-fn undo(original: Option<Original>, is_built_in: bool) {
+fn undo(original: Option<Original>, rebuild_advice: Option<String>) {
     if let Some(original) = original {
         thread::sleep(DYING_TIME);
         let path = original.path.display();
@@ -65,7 +67,7 @@ fn undo(original: Option<Original>, is_built_in: bool) {
             )),
         }
     }
-    if is_built_in {
-        output::warn("what was built last may have a trial's values; rebuild your program");
+    if let Some(advice) = rebuild_advice {
+        output::warn(&format!("what was built last may have a trial's values; {advice}"));
     }
 }
