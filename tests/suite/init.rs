@@ -61,7 +61,9 @@ fn values_that_an_exact_grid_forbids_are_left_out_and_named() {
     for (block, left_out, in_spec) in cases {
         let folder = folder();
         folder.write("k.cu", KERNEL.replace(" + 1", "").replace("256", block));
-        init(&folder, "true", &format!("-- ./program launch=scale,64,{block},100 copy=1"))
+        // The argument is a size that happens to equal the block.
+        folder.write("run.sh", format!("./program launch=scale,64,{block},100 copy=1"));
+        init(&folder, "true", &format!("-- sh run.sh {block}"))
             .is(0, &["without rounding up", &format!("BLOCK (k.cu:1): {left_out}")]);
         assert!(folder.read("app.tune.toml").contains(in_spec));
     }

@@ -73,6 +73,7 @@ pub fn init(settings: &Settings) -> Result<()> {
     let cost = Cost::of(&build, &survey);
     let selection = parameters::select(constants, &sources, &profile, cost.max_trials());
     let parameters = &selection.parameters;
+    let has_constants = !parameters.is_empty() || !selection.withheld.is_empty();
     let argument = Argument::find(&settings.program, &survey.kernels[0], &profile);
     let draft = Draft {
         settings,
@@ -81,7 +82,7 @@ pub fn init(settings: &Settings) -> Result<()> {
         sources: &sources,
         parameters,
         conditions: parameters::conditions(parameters, &profile),
-        argument: argument.filter(|_| parameters.is_empty() && !sources.files.is_empty()),
+        argument: argument.filter(|_| !has_constants && !sources.files.is_empty()),
     };
 
     let (kernels, results) = (summary::kernels(&survey), summary::results(&survey.results));
