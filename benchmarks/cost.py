@@ -136,6 +136,11 @@ def print_rebuilds(ours: Path, repeats: int) -> None:
         print(f"rebuild: {each_ms:.1f} ms for each further #[gpu_profile({arguments})]")
     rows = added_ms(ours, main_with(1, SERVED), main_with(1, SERVED.replace("(16384", "(1..=16384")), repeats)
     print(f"rebuild: {rows:.0f} ms for a range of 1 to 16384 rows, against one size")
+    for columns in (4096, 256):
+        one_size = SERVED.replace("(16384, 4096", f"(16384, {columns}")
+        split = one_size.replace("(16384", "(1..=16384") + ", splits = 16"
+        split_ms = added_ms(ours, main_with(1, one_size), main_with(1, split), repeats)
+        print(f"rebuild: {split_ms:.0f} ms for that range with `splits` and {columns} columns")
     first = added_ms(ours, 'use gpu_consts as _;\nfn main() { println!("{}", 64) }\n', main_with(1), repeats)
     print(f"rebuild: {first:.0f} ms for the first, against a crate that only links gpu-consts")
 
@@ -159,11 +164,6 @@ def print_instructions(root: Path, ours: Path) -> None:
         fewer, more = main_with(1, arguments), main_with(1 + ATTRIBUTES, arguments)
         now, then = (instructions(folder, more) - instructions(folder, fewer) for folder in (ours, older))
         print(f"each further #[gpu_profile({arguments})]: {now / then:.3f} times release 2's instructions")
-    for columns in (4096, 256):
-        one_size = SERVED.replace("(16384, 4096", f"(16384, {columns}")
-        whole = one_size.replace("(16384", "(1..=16384")
-        base, *ranges = (instructions(ours, main_with(1, arguments)) for arguments in (one_size, whole, whole + ", splits = 16"))
-        print(f"a range of rows with `splits` and {columns} columns: {(ranges[1] - base) / (ranges[0] - base):.1f} times the instructions")
 
 
 def print_symbols(ours: Path) -> None:
