@@ -2,6 +2,7 @@ use super::*;
 use crate::observe::{Kernel, Shape};
 use find::Source;
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 fn kernel(name: &str, block: [u32; 3]) -> Kernel {
     let shape =
@@ -267,7 +268,15 @@ fn the_header_is_included_where_every_change_sees_it() {
     }
 }
 
+#[test]
+fn a_name_that_ends_in_colons_is_passed_over() {
+    let text =
+        "#define B 256\n#define k k ::\n__global__ void k() {}\nvoid run() { k<<<n, B>>>(); }";
+    assert_eq!(propose(text, kernel("k", [256, 1, 1])).parameters.len(), 1);
+}
+
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..ProptestConfig::default() })]
     #[test]
     fn no_text_causes_a_panic(words in prop::collection::vec(prop::sample::select(vec![
         "k", "B", "dim3", "256", "0", "(", ")", "{", "}", "[", "]", "<", ">", "<<<", ">>>(", ",", ";", "=",

@@ -85,6 +85,7 @@ mod tests {
     use super::super::expression::{Bindings, Division, Meaning, parse};
     use super::*;
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     fn text() -> impl Strategy<Value = String> {
         let leaf = prop::sample::select(vec!["A", "B", "0", "1", "3", "7"]).prop_map(String::from);
@@ -103,6 +104,7 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 256, failure_persistence: None, ..ProptestConfig::default() })]
         #[test]
         fn every_value_lies_within_the_bounds(text in text(), lows in [-6i64..6, -6i64..6], widths in [0i64..5, 0i64..5]) {
             let names = [("A".to_owned(), Meaning::Parameter(0)), ("B".to_owned(), Meaning::Parameter(1))];

@@ -103,7 +103,7 @@ impl<'a> Tracer<'a> {
             ["(" | "{"] => self.dimension(file, &arguments(), axis),
             // A cast.
             ["(", ..] => self.term(file, outer[1]..span.end, axis),
-            [_, "::", ..] => self.term(file, outer[2]..span.end, axis),
+            [_, "::", _, ..] => self.term(file, outer[2]..span.end, axis),
             ["::", _, ..] => self.term(file, outer[1]..span.end, axis),
             [name, "(" | "{"] => self.call(file, name, &arguments(), axis),
             [_, ".", "x"] if axis == 0 => self.name(file, span.start, 0),

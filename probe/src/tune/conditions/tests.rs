@@ -5,6 +5,7 @@ use gpu_consts_data::expression::Division;
 use gpu_consts_data::spec::Spec;
 use gpu_consts_data::{builtin, decode};
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 fn expression(text: &str) -> Expression {
     let names = [("m".to_owned(), Meaning::Size(0)), ("n".to_owned(), Meaning::Size(1))];
@@ -173,6 +174,7 @@ fn steps() -> impl Strategy<Value = (i64, i64, i64)> {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 256, failure_persistence: None, ..ProptestConfig::default() })]
     #[test]
     fn a_proof_agrees_with_trying_every_size(goal in text(), premise in text(), steps in [steps(), steps()]) {
         let spans = steps.map(|(first, step, count)| Span::stepping(first, first + (count - 1) * step, step));
