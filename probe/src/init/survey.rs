@@ -3,7 +3,7 @@
 use crate::gpu::Turn;
 use crate::observe::{Acceptance, Comparison, Ending, Kernel, Mismatch, Observer, Poison, Run};
 use crate::output;
-use crate::tune::Store;
+use crate::scratch::Scratch;
 use crate::tune::cuda::element::Type;
 use crate::tune::process::Child;
 use anyhow::{Context, Result, ensure};
@@ -79,8 +79,8 @@ pub fn build(words: &[String], folder: &Path) -> Result<Build> {
 
 /// Runs it once for the times, and twice for the results.
 pub fn survey(program: &[String], folder: &Path, ordinal: usize) -> Result<Survey> {
-    let store = Store::open(false)?;
-    let observer = Observer::new(store.folder())?;
+    let scratch = Scratch::new()?;
+    let observer = Observer::new(scratch.path())?;
     let run =
         || command(program, folder).map(|command| Run { command, limit: RUN_LIMIT, expect: None });
     let _turn = Turn::wait(ordinal);

@@ -1,6 +1,7 @@
 //! Which of the files that a tuning read its winner lists: those that a clone of the user's
 //! repository has too.
 
+use crate::init::find::relative;
 use crate::output;
 use crate::profiles::load_profile;
 use anyhow::{Context, Result, ensure};
@@ -10,7 +11,7 @@ use gpu_consts_data::spec::{SUFFIX, Spec, file_hash};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
@@ -45,7 +46,7 @@ pub fn listed(spec: &Spec, read: &[PathBuf], start: SystemTime) -> Result<Vec<Li
     let mut hashes = BTreeMap::new();
     for path in own {
         refuse_edit(&path, start)?;
-        let name = relative(&path, &folder).with_context(|| {
+        let name = listed_name(&path, &folder).with_context(|| {
             format!("a profile cannot hold the name of {path:?}, which the tuning read; rename it")
         })?;
         match file_hash(&path) {
@@ -141,10 +142,9 @@ pub fn starts_with_banner(path: &Path) -> bool {
 }
 
 /// The way from `folder` to `path`, which are both real, if it can be written on a line.
-fn relative(path: &Path, folder: &Path) -> Option<String> {
-    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
-    let parts = up.chain(path.components().skip(shared)).map(|part| part.as_os_str().to_str());
+fn listed_name(path: &Path, folder: &Path) -> Option<String> {
+    let way = relative(path, folder);
+    let parts = way.iter().map(|part| part.to_str());
     Some(parts.collect::<Option<Vec<_>>>()?.join("/"))
         .filter(|name| !name.contains(char::is_control))
 }

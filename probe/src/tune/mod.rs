@@ -36,7 +36,6 @@ mod warnings;
 mod workload;
 
 pub use build::{c_guard, cmake_guard};
-pub use store::Store;
 pub use summary::Summary;
 
 use crate::capture::place;
@@ -59,6 +58,7 @@ use sources::Sources;
 use space::{CapturedNumbers, Space};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
+use store::Store;
 use strategy::{Candidates, Point};
 use summary::{Findings, Tally};
 use target::Target;

@@ -17,11 +17,17 @@ use gpu_consts_data::spec::{
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// The files that tell a build what to do, though its words do not name them.
 const BUILD_FILES: [&str; 6] =
     ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "Cargo.toml", "build.rs"];
 const PRIVATE_HEADER: &str = "tuned.h";
+/// Nothing is known of the default's time, and its run may have to build a whole project.
+const DEFAULTS_LIMIT_SECONDS: f64 = 900.0;
+/// Another configuration gets these seconds, and this many times the default's on top.
+const LEAST_LIMIT_SECONDS: f64 = 10.0;
+const LIMIT_FACTOR: f64 = 10.0;
 
 pub struct Recipe<'a> {
     pub space: &'a Space<'a>,
@@ -112,6 +118,13 @@ impl<'a> Recipe<'a> {
             },
             sources: spec.sources.iter().map(|source| self.folder.join(&source.text)).collect(),
         }
+    }
+
+    /// How long a run of `program` or `command` may take.
+    pub fn run_limit(&self, default_seconds: Option<f64>) -> Duration {
+        let usual_seconds = default_seconds
+            .map_or(DEFAULTS_LIMIT_SECONDS, |seconds| LEAST_LIMIT_SECONDS + LIMIT_FACTOR * seconds);
+        Duration::from_secs_f64(self.spec().timeout_seconds.unwrap_or(usual_seconds))
     }
 
     /// Each parameter and size as a variable has it.

@@ -19,11 +19,6 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-/// Nothing is known of the default's time, and it may have to build a whole project.
-const DEFAULTS_LIMIT_SECONDS: f64 = 900.0;
-/// Another configuration gets these seconds, and this many times the default's on top.
-const LEAST_LIMIT_SECONDS: f64 = 10.0;
-const LIMIT_FACTOR: f64 = 10.0;
 /// Where there is no executable to compare, times within this factor are those of one program.
 const SAME_TIME_FACTOR: f64 = 1.02;
 
@@ -124,10 +119,7 @@ impl Bench for CommandBench<'_> {
         // A cached time of the default may be that of a run which had nothing to build.
         let is_default = **point == self.space.default_point();
         let known_seconds = if is_default { None } else { default_seconds };
-        let usual_seconds = known_seconds
-            .map_or(DEFAULTS_LIMIT_SECONDS, |seconds| LEAST_LIMIT_SECONDS + LIMIT_FACTOR * seconds);
-        let limit_seconds = self.space.spec.timeout_seconds.unwrap_or(usual_seconds);
-        let limit = Duration::from_secs_f64(limit_seconds);
+        let limit = self.builder.recipe.run_limit(known_seconds);
         let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let (program, gpu) = (
             self.builder.recipe.run(self.words, point, &workload.sizes),
@@ -147,7 +139,7 @@ impl Bench for CommandBench<'_> {
             CommandOutcome::Failed(failure) => vec![Err(failure)],
             // The deadline came first.
             CommandOutcome::Stopped if time_left.is_some_and(|left| left < limit) => Vec::new(),
-            CommandOutcome::Stopped => vec![Err(Failure::timeout(limit_seconds))],
+            CommandOutcome::Stopped => vec![Err(Failure::timeout(limit.as_secs_f64()))],
         })
     }
 

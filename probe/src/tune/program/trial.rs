@@ -13,11 +13,6 @@ use gpu_consts_data::spec::names_in_braces;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-/// Nothing is known of the default's time.
-const DEFAULTS_LIMIT_SECONDS: f64 = 900.0;
-/// Another configuration gets these seconds, and this many times the default's on top.
-const LEAST_LIMIT_SECONDS: f64 = 10.0;
-const LIMIT_FACTOR: f64 = 10.0;
 /// A trial of the search is a checked run and a timed one.
 const RUNS_OF_A_TRIAL: f64 = 2.0;
 /// A wall time is clearly worse than the default's beyond this factor and these seconds, by which
@@ -96,7 +91,7 @@ impl ProgramBench<'_> {
             return Ok(());
         }
         let run = &self.ready_default(input)?;
-        let (limit, name) = (self.limit(None), &self.default_name(input));
+        let (limit, name) = (self.builder.recipe.run_limit(None), &self.default_name(input));
         let baseline =
             DefaultRun { runner: &self.runner, run, limit, name }.baseline(self.program)?;
         self.history.entry(&self.space.default_point(), input).work_digest =
@@ -152,7 +147,7 @@ impl ProgramBench<'_> {
     /// Gives the run's `work_digest`.
     fn check(&self, program: &ProgramRun, input: &Input, poison: Poison) -> Result<String, Stop> {
         let baseline = self.baselines.get(input).context("the default has not run")?;
-        let limit = self.limit(Some(baseline.wall_seconds));
+        let limit = self.builder.recipe.run_limit(Some(baseline.wall_seconds));
         let compared = self.runner.compare(
             program,
             self.within_deadline(limit)?,
@@ -190,7 +185,7 @@ impl ProgramBench<'_> {
         input: &Input,
     ) -> Result<Timed, Stop> {
         let baseline = &self.baselines[input];
-        let limit = self.limit(Some(baseline.wall_seconds));
+        let limit = self.builder.recipe.run_limit(Some(baseline.wall_seconds));
         let timed = self.runner.time(program, self.within_deadline(limit)?, &baseline.reference)?;
         judge::timed(&timed, limit).map_err(|failure| self.unless_late(failure))?;
         let mut arguments = self.builder.recipe.values(point, &[]);
@@ -258,12 +253,6 @@ impl ProgramBench<'_> {
             wall_seconds: RUNS_OF_A_TRIAL * timed.ending.wall_seconds + build_seconds,
             ..Measurement::default()
         }
-    }
-
-    fn limit(&self, default_seconds: Option<f64>) -> Duration {
-        let usual = default_seconds
-            .map_or(DEFAULTS_LIMIT_SECONDS, |seconds| LEAST_LIMIT_SECONDS + LIMIT_FACTOR * seconds);
-        Duration::from_secs_f64(self.space.spec.timeout_seconds.unwrap_or(usual))
     }
 
     fn within_deadline(&self, limit: Duration) -> Result<Duration, Stop> {
