@@ -109,10 +109,8 @@ impl Turn {
     /// Waits for the GPU that this process knows as `ordinal`. If no lock can be made, another `probe`
     /// shows as any busy process does.
     pub fn wait(ordinal: usize) -> Self {
-        let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-        let chosen = visible.split(',').nth(ordinal).filter(|name| !name.is_empty());
         let mut hasher = DefaultHasher::new();
-        chosen.map_or(ordinal.to_string(), str::to_owned).hash(&mut hasher);
+        visible_name(ordinal).hash(&mut hasher);
         // The cache stands for the user. The lock is not in it, as a cluster's machines share their homes.
         ["XDG_CACHE_HOME", "HOME"].iter().find_map(env::var_os).hash(&mut hasher);
         let folder = env::temp_dir().join(format!("gpu-consts-gpu-{:016x}", hasher.finish()));
@@ -171,6 +169,13 @@ impl Call for FindAllocationUnits {
         let known = merge::queried(&gpu_consts::query(self.0)?).profile();
         Ok(by_key(measure::allocation_units(self.0, &known)?))
     }
+}
+
+/// The entry of `CUDA_VISIBLE_DEVICES` for the GPU that this process knows as `ordinal`.
+pub fn visible_name(ordinal: usize) -> String {
+    let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
+    let chosen = visible.split(',').nth(ordinal).filter(|name| !name.is_empty());
+    chosen.map_or(ordinal.to_string(), str::to_owned)
 }
 
 fn by_key(values: impl IntoIterator<Item = (Field, u64)>) -> KeyedValues {

@@ -1,23 +1,22 @@
 //! Builds and runs the program as it is: its kernels, its times, and whether its results repeat.
 
 use crate::gpu::Turn;
-use crate::observe::{Acceptance, Comparison, Ending, Kernel, Mismatch, Observer, Poison, Run};
+use crate::observe::{
+    Acceptance, Comparison, Ending, Kernel, Mismatch, Observer, Poison, Reference, Run,
+};
 use crate::output;
 use crate::scratch::Scratch;
 use crate::tune::cuda::element::Type;
-use crate::tune::process::Child;
-use anyhow::{Context, Result, ensure};
-use std::io::{Read, Seek};
+use crate::tune::{Invocation, Job};
+use anyhow::{Context, Result, bail, ensure};
+use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A program that takes longer is run too often to be tuned.
 const RUN_LIMIT: Duration = Duration::from_secs(300);
 /// Of the time of all kernels. A gain in less would drown in the noise of the whole.
 const MIN_SHARE: f64 = 0.01;
-/// The lines of a failed build that are shown.
-const LAST_LINES: usize = 20;
 /// The usual tolerance of a shorter float is too wide to grant on a guess of the type.
 const GUESSED_TYPES: [&str; 2] = ["f32", "f64"];
 /// What programs print when their own check succeeds.
@@ -43,7 +42,7 @@ pub enum Results {
     Repeat {
         bytes: u64,
     },
-    /// They differed as this type, but within its usual tolerance.
+    /// All look like this type, and differed within its usual tolerance.
     Close {
         element: String,
     },
@@ -54,39 +53,33 @@ pub enum Results {
 
 pub fn build(words: &[String], folder: &Path) -> Result<Build> {
     output::note(&format!("building with `{}`", words.join(" ")));
-    let mut log = tempfile::tempfile()?;
-    let mut command = command(words, folder)?;
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-    let start = Instant::now();
-    let mut child = Child::spawn(&mut command).with_context(|| {
-        format!("cannot run `{}` in {}; correct --build", words[0], folder.display())
-    })?;
-    let (status, seconds) = (child.process.wait()?, start.elapsed().as_secs_f64());
-
-    let mut bytes = Vec::new();
-    log.rewind()?;
-    log.read_to_end(&mut bytes)?;
-    let log = String::from_utf8_lossy(&bytes).into_owned();
-    let lines: Vec<&str> = log.lines().collect();
-    ensure!(
-        status.success(),
-        "the build failed in {} ({status}); mend it, or correct --build\n{}",
-        folder.display(),
-        lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
-    );
-    Ok(Build { seconds, log })
+    let scratch = Scratch::new()?;
+    let log = scratch.path().join("log");
+    let job =
+        Job::start(&Invocation::new(words, folder), log.clone()).context("correct --build")?;
+    match job.finish()? {
+        Ok(duration) => Ok(Build {
+            seconds: duration.as_secs_f64(),
+            log: String::from_utf8_lossy(&fs::read(log)?).into_owned(),
+        }),
+        Err(failure) => bail!(
+            "the build failed in {}; mend it, or correct --build\n{}",
+            folder.display(),
+            failure.detail
+        ),
+    }
 }
 
 /// Runs it once for the times, and twice for the results.
 pub fn survey(program: &[String], folder: &Path, ordinal: usize) -> Result<Survey> {
     let scratch = Scratch::new()?;
     let observer = Observer::new(scratch.path())?;
-    let run =
-        || command(program, folder).map(|command| Run { command, limit: RUN_LIMIT, expect: None });
+    let command = || Invocation::new(program, folder).command();
+    let run = || Run { command: command(), limit: RUN_LIMIT, expect: None };
     let _turn = Turn::wait(ordinal);
     output::note(&format!("running `{}` three times", program.join(" ")));
 
-    let timed = observer.time(run, None)?;
+    let timed = observer.time(|| Ok(run()), None)?;
     refuse_failure(&timed.ending)?;
     ensure!(
         timed.ending.has_started_cuda,
@@ -98,15 +91,18 @@ pub fn survey(program: &[String], folder: &Path, ordinal: usize) -> Result<Surve
         timed.ending.output
     );
 
-    let (recorded, reference) = observer.record(run()?, Comparison::Bytes)?;
+    let (recorded, reference) = observer.record(run(), Comparison::Bytes)?;
     refuse_failure(&recorded.ending)?;
     let results = match (recorded.unseen, recorded.results.bytes) {
         (Some(reason), _) => Results::Unseen(reason),
         (None, 0) => Results::Unseen("it gets nothing back from the GPU".to_owned()),
         (None, bytes) => {
-            let compared = observer.compare(run()?, &reference, Poison::default())?;
+            let compared = observer.compare(run(), &reference, Poison::default())?;
             refuse_failure(&compared.ending)?;
-            compared.mismatch.map_or(Results::Repeat { bytes }, Results::of_mismatch)
+            match compared.mismatch {
+                Some(mismatch) => Results::of_mismatch(mismatch, &reference)?,
+                None => Results::Repeat { bytes },
+            }
         }
     };
     let has_passed = |ending: &Ending| ending.output.contains(SUCCESS_TEXT);
@@ -130,16 +126,19 @@ impl Survey {
 }
 
 impl Results {
-    fn of_mismatch(mismatch: Mismatch) -> Self {
+    fn of_mismatch(mismatch: Mismatch, reference: &Reference) -> Result<Self> {
         let is_close = |keys: &&Acceptance| {
             GUESSED_TYPES.contains(&keys.results.as_str())
                 && Type::named(&keys.results)
                     .is_ok_and(|own| keys.tolerance <= own.usual_tolerance())
         };
-        match mismatch.accepted_by.as_ref().filter(is_close) {
-            Some(keys) => Self::Close { element: keys.results.clone() },
-            None => Self::Vary(mismatch),
-        }
+        Ok(match mismatch.accepted_by.as_ref().filter(is_close) {
+            // The tolerance would hold for every copy, also for one of large integers.
+            Some(keys) if reference.looks_like(&keys.results)? => {
+                Self::Close { element: keys.results.clone() }
+            }
+            _ => Self::Vary(mismatch),
+        })
     }
 }
 
@@ -152,13 +151,4 @@ fn refuse_failure(ending: &Ending) -> Result<()> {
         ending.output
     );
     Ok(())
-}
-
-/// `folder` is absolute. A path in the first word starts there, as in a spec.
-fn command(words: &[String], folder: &Path) -> Result<Command> {
-    let (first, arguments) = words.split_first().context("the command is empty")?;
-    let mut command =
-        if first.contains('/') { Command::new(folder.join(first)) } else { Command::new(first) };
-    command.args(arguments).current_dir(folder);
-    Ok(command)
 }

@@ -184,8 +184,7 @@ impl Runs<'_> {
     }
 
     fn sample(&self, pair: Pair) -> Result<Vec<u8>> {
-        let (expected, _) = self.items(pair);
-        Ok(floats::sample(expected.bytes, |index| self.default.chunk(expected.hashes[index]))?)
+        Ok(self.default.sample(self.items(pair).0)?)
     }
 
     fn chunk(&self, hash: u128) -> Result<Vec<u8>> {

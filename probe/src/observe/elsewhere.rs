@@ -7,6 +7,12 @@ use std::path::Path;
 pub enum Observer {}
 pub struct Reference;
 
+impl Reference {
+    pub fn looks_like(&self, _: &str) -> Result<bool> {
+        Ok(false)
+    }
+}
+
 impl Observer {
     pub fn new(_: &Path) -> Result<Self> {
         bail!(

@@ -35,6 +35,9 @@ pub struct Worst {
 
 /// A fair part of a result of `bytes`, whose chunks `chunk` gives by their numbers.
 pub fn sample(bytes: u64, chunk: impl Fn(usize) -> io::Result<Vec<u8>>) -> io::Result<Vec<u8>> {
+    if bytes == 0 {
+        return Ok(Vec::new());
+    }
     if bytes <= SAMPLE_BYTES as u64 {
         return chunk(0);
     }
@@ -55,6 +58,17 @@ pub fn sample(bytes: u64, chunk: impl Fn(usize) -> io::Result<Vec<u8>>) -> io::R
 
 /// The name of the float type that `sample` looks most like.
 pub fn guess_type(sample: &[u8]) -> &'static str {
+    likely_type(sample).unwrap_or(LAST_GUESS)
+}
+
+/// Whether a tolerance for the type with this name would apply to no other data. Large integers and
+/// packed bytes have unusual magnitudes as floats, and small integers get no tolerance.
+pub fn looks_like(sample: &[u8], name: &str) -> bool {
+    let has_floats = |element| floats(sample, element).any(|value| value != 0.0);
+    likely_type(sample) == Some(name) || !Type::named(name).is_ok_and(has_floats)
+}
+
+fn likely_type(sample: &[u8]) -> Option<&'static str> {
     let fits = |&(name, most_exponent, least_count): &(&str, f64, usize)| {
         let Ok(element) = Type::named(name) else { return false };
         let values: Vec<f64> = floats(sample, element).filter(|&value| value != 0.0).collect();
@@ -63,7 +77,7 @@ pub fn guess_type(sample: &[u8]) -> &'static str {
             && usual as f64 >= LEAST_USUAL_SHARE * values.len() as f64
             && (element.kind == Kind::F64 || !has_empty_low_halves(sample, element))
     };
-    GUESSES.into_iter().find(fits).map_or(LAST_GUESS, |(name, ..)| name)
+    GUESSES.into_iter().find(fits).map(|(name, ..)| name)
 }
 
 /// A float with few digits looks like a zero and a float of half its width.
@@ -153,6 +167,21 @@ mod tests {
         let indexed = (1..100u32)
             .flat_map(|index| [index.to_le_bytes(), (index as f32).sqrt().to_le_bytes()]);
         assert_eq!(guess_type(&indexed.flatten().collect::<Vec<_>>()), "f32");
+    }
+
+    #[test]
+    fn large_integers_and_packed_bytes_do_not_look_like_floats() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut looks_so = |word: fn(&mut fastrand::Rng) -> u32| {
+            looks_like(
+                &Vec::from_iter((0..999).flat_map(|_| word(&mut random).to_le_bytes())),
+                "f32",
+            )
+        };
+        assert!(looks_so(|random| random.f32().to_bits()));
+        assert!(looks_so(|random| random.u32(..1 << 23)));
+        assert!(!looks_so(|random| random.u32(..1 << 28)));
+        assert!(!looks_so(|random| random.u32(..)));
     }
 
     #[test]

@@ -13,8 +13,6 @@ mod elsewhere;
 mod floats;
 #[cfg(target_os = "linux")]
 mod observer;
-#[cfg(target_os = "linux")]
-mod process;
 mod report;
 #[cfg(target_os = "linux")]
 mod results;

@@ -2,13 +2,19 @@
 
 use super::checked::Checked;
 use super::results::Results;
-use super::{Compared, Comparison, Ending, FailedCall, Mismatch, Poison, Recorded, Run, Timed};
-use super::{compare, process};
+use super::{
+    Compared, Comparison, Ending, Exit, FailedCall, Mismatch, Poison, Recorded, Run, Timed,
+};
+use super::{compare, floats};
 use crate::capture::agent::protocol::{Checks, Task};
 use crate::capture::session::{Agent, Listener, Seen, Timeline};
-use anyhow::{Result, bail};
+use crate::tune::running::Running;
+use anyhow::{Context, Result, bail};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 /// A NaN in every float type, and an unlikely integer.
 const ALLOCATION_POISON: u32 = 0xFFF5_FFF5;
@@ -124,7 +130,7 @@ impl Observer {
 
     fn watch(&self, run: Run, task: Task, listener: &impl Listener) -> Result<(Ending, Seen)> {
         let Run { command, limit, expect } = run;
-        let run = |command| process::run(command, limit, expect);
+        let run = |command| run_to_its_end(command, limit, expect.unwrap_or_default());
         let (ending, seen) = self.agent.watch(command, task, listener, run)?;
         seen.check_complete()?;
         Ok((Ending { has_started_cuda: seen.has_started_cuda, ..ending }, seen))
@@ -132,9 +138,45 @@ impl Observer {
 }
 
 impl Reference {
+    /// Whether each result looks like floats of the type with this name, or like small integers.
+    pub fn looks_like(&self, element: &str) -> Result<bool> {
+        for item in &self.results.items {
+            if !floats::looks_like(&self.results.sample(item)?, element) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// A program may ask what the GPU cannot do, any number of times. But each failed launch is lost work.
     fn allows(&self, call: &FailedCall) -> bool {
         let is_often_enough = |own: &FailedCall| call.kernel.is_none() || call.count <= own.count;
         self.failed_calls.iter().any(|own| own.is_like(call) && is_often_enough(own))
     }
+}
+
+fn run_to_its_end(mut command: Command, limit: Duration, expect: &str) -> Result<Ending> {
+    let mut running = Running::start(&mut command, expect).with_context(|| {
+        format!(
+            "cannot run `{}`; it must be one program, as there is no shell",
+            command.get_program().display()
+        )
+    })?;
+    let (status, ended) = (running.wait(limit)?, Instant::now());
+    let outputs = [&running.output, &running.errors];
+    let exit = match status {
+        Some(status) => {
+            outputs.iter().for_each(|output| _ = output.closes_soon(ended));
+            status.code().map_or(Exit::Signal(status.signal().unwrap_or_default()), Exit::Status)
+        }
+        None => Exit::TimedOut,
+    };
+    let ends = outputs.iter().map(|output| output.text()).filter(|end| !end.is_empty());
+    Ok(Ending {
+        exit,
+        wall_seconds: (ended - running.start).as_secs_f64(),
+        has_expected_text: outputs.iter().any(|output| output.has_expected_text()),
+        output: Vec::from_iter(ends).join("\n"),
+        has_started_cuda: false,
+    })
 }

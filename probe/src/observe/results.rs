@@ -1,6 +1,6 @@
 //! The results of a run. Their bytes are on the disk, each different chunk once.
 
-use super::Amount;
+use super::{Amount, floats};
 use crate::capture::agent::protocol::Origin;
 use anyhow::{Context, Result};
 use std::collections::HashMap;
@@ -63,6 +63,11 @@ impl Results {
             self.offsets.insert(hash, start..self.file_bytes);
         }
         Ok(())
+    }
+
+    /// A fair part of one of its items.
+    pub fn sample(&self, item: &Item) -> io::Result<Vec<u8>> {
+        floats::sample(item.bytes, |index| self.chunk(item.hashes[index]))
     }
 
     pub fn chunk(&self, hash: u128) -> io::Result<Vec<u8>> {

@@ -20,6 +20,7 @@ pub mod process;
 pub mod program;
 mod progress;
 mod rules;
+pub mod running;
 mod search;
 mod select;
 mod shortlist;
@@ -35,7 +36,7 @@ mod timings;
 mod warnings;
 mod workload;
 
-pub use build::{c_guard, cmake_guard};
+pub use build::{Invocation, Job, c_guard, cmake_guard};
 pub use summary::Summary;
 
 use crate::capture::place;

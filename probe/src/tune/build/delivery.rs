@@ -4,7 +4,7 @@
 //! against this machine's files before each run, so that an old copy is never timed.
 
 use super::Invocation;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, visible_name};
 use anyhow::{Result, bail, ensure};
 use object::{Architecture, Object};
 use serde::{Deserialize, Serialize};
@@ -116,9 +116,7 @@ impl Delivery {
         let mut command = invocation.command();
         if self.ordinal > 0 {
             // The program's first GPU must be the one whose profile gets the winner.
-            let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-            let chosen = visible.split(',').nth(self.ordinal);
-            command.env("CUDA_VISIBLE_DEVICES", chosen.unwrap_or(&self.ordinal.to_string()));
+            command.env("CUDA_VISIBLE_DEVICES", visible_name(self.ordinal));
         }
         Ok(command)
     }

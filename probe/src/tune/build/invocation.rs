@@ -20,6 +20,11 @@ pub struct Invocation {
 }
 
 impl Invocation {
+    /// With no further variables.
+    pub fn new(words: &[String], folder: &Path) -> Self {
+        Self { words: words.to_vec(), folder: folder.to_owned(), variables: BTreeMap::new() }
+    }
+
     /// The program's file, unless it is looked up in `PATH`.
     pub fn file(&self) -> Option<PathBuf> {
         let program = Path::new(&self.words[0]);

@@ -1,6 +1,6 @@
 //! One run of the spec's `build`.
 
-use super::Invocation;
+use super::{Invocation, POLL_INTERVAL};
 use crate::tune::outcome::{Failure, FailureKind};
 use crate::tune::process::{Child, was_killed};
 use anyhow::{Context, Result};
@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::thread;
 use std::time::{Duration, Instant};
 
 /// Of a failed build's output, this many lines are shown.
@@ -36,7 +37,17 @@ impl Job {
         Ok(Self { child, log, start: Instant::now() })
     }
 
-    /// How long it took or why it failed, once it has ended or has passed its `limit`.
+    /// How long it took, or why it failed.
+    pub fn finish(mut self) -> Result<Result<Duration, Failure>> {
+        loop {
+            match self.poll(Duration::MAX)? {
+                Some(outcome) => return Ok(outcome),
+                None => thread::sleep(POLL_INTERVAL),
+            }
+        }
+    }
+
+    /// The same, once it has ended or has passed its `limit`.
     pub fn poll(&mut self, limit: Duration) -> Result<Option<Result<Duration, Failure>>> {
         let elapsed = self.start.elapsed();
         Ok(match self.child.process.try_wait()? {

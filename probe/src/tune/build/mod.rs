@@ -5,9 +5,9 @@ mod executable;
 mod header;
 mod invocation;
 mod job;
-mod makefile;
 mod recipe;
 mod ship;
+mod stale;
 mod tree;
 mod workspace;
 
@@ -15,6 +15,7 @@ pub use delivery::{Delivery, ProgramRun};
 pub use executable::code_hash;
 pub use header::SEARCH_MACRO;
 pub use invocation::Invocation;
+pub use job::Job;
 pub use recipe::{Place, Recipe};
 pub use workspace::{c_guard, cmake_guard};
 
@@ -25,7 +26,6 @@ use super::store::Store;
 use super::strategy::Point;
 use super::target::Target;
 use anyhow::{Context, Result};
-use job::Job;
 use std::collections::{BTreeMap, VecDeque};
 use std::num::NonZero;
 use std::time::{Duration, Instant};
@@ -208,10 +208,10 @@ impl<'a> Builder<'a> {
         let has_users_header = self.recipe.spec().build.header.is_some();
         if self.recipe.place == Place::InTree
             && has_users_header
-            && makefile::relies_on_prerequisites(&build)
+            && stale::relies_on_prerequisites(&build)
         {
             self.write_header(point)?;
-            makefile::refuse_missing_prerequisites(&build, &self.recipe.header_path(point))?;
+            stale::refuse_missing_prerequisites(&build, &self.recipe.header_path(point))?;
         }
         Ok(())
     }

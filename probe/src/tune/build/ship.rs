@@ -1,13 +1,12 @@
 //! Leaves the user's header and the built program as the winner's, and says how it gets into later builds.
 
 use super::job::Job;
-use super::{Builder, Invocation, POLL_INTERVAL, Place, header};
+use super::{Builder, Invocation, Place, header};
 use crate::output;
 use crate::tune::strategy::Point;
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use gpu_consts_data::spec::{DIR, HEADER, TRIAL_VARIABLE, fill_braces, names_in_braces};
-use std::time::Duration;
-use std::{fs, thread};
+use std::fs;
 
 impl Builder<'_> {
     /// `best` has been saved, and `run_words` are those of `program` or `command`. Gives rows for the
@@ -52,18 +51,12 @@ impl Builder<'_> {
     }
 
     fn build_to_the_end(&self, build: &Invocation) -> Result<()> {
-        let mut job = Job::start(build, self.recipe.workspace.path.join("log"))?;
-        loop {
-            match job.poll(Duration::MAX)? {
-                None => thread::sleep(POLL_INTERVAL),
-                Some(Ok(_)) => return Ok(()),
-                Some(Err(failure)) => {
-                    return Err(anyhow!(
-                        "the winner is saved, but its last build failed; mend that, and rebuild\n{}",
-                        failure.detail
-                    ));
-                }
-            }
+        match Job::start(build, self.recipe.workspace.path.join("log"))?.finish()? {
+            Ok(_) => Ok(()),
+            Err(failure) => bail!(
+                "the winner is saved, but its last build failed; mend that, and rebuild\n{}",
+                failure.detail
+            ),
         }
     }
 
@@ -89,11 +82,7 @@ impl Builder<'_> {
         } else if names_in_braces(words, HEADER) || names_in_braces(run_words, HEADER) {
             let mut emit = vec!["probe".to_owned()];
             emit.extend(recipe.headers().emit_arguments());
-            let emit = Invocation {
-                words: emit,
-                folder: recipe.folder.clone(),
-                variables: Default::default(),
-            };
+            let emit = Invocation::new(&emit, &recipe.folder);
             format!("the winner's header is the output of\n{}", emit.typed())
         } else {
             format!(
