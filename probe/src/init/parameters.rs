@@ -33,7 +33,7 @@ pub struct Selection<'a> {
     pub withheld: Vec<Withheld>,
 }
 
-/// Values of one constant that could launch, but with which a grid would be right for fewer sizes.
+/// Values of one constant that could launch, but with which a grid or a loop would be right for fewer sizes.
 pub struct Withheld {
     pub label: String,
     pub number: Number,
@@ -164,7 +164,7 @@ fn withheld(constant: &Constant<'_>, profile: &Profile) -> Option<Withheld> {
     (!values.is_empty()).then_some(Withheld { label, number, values })
 }
 
-/// Whether each grid that does not round up stays right for every size that it was right for.
+/// Whether each division that does not round up stays right for every size that it was right for.
 /// Tuning cannot tell, since it sees only some sizes.
 fn keeps_sizes(constant: &Constant<'_>, value: i64) -> bool {
     constant.exact_divisors.iter().all(|divisor| {

@@ -71,8 +71,8 @@ pub fn withheld(withheld: &[Withheld], sources: &Sources, current: &Path) -> Opt
     };
     (!withheld.is_empty()).then(|| {
         format!(
-            "These values are left out. A grid divides by the constant without rounding up, so they would \
-             break sizes that work now. Add them to the spec only if all your sizes allow it.{}",
+            "These values are left out. A grid or a kernel divides by the constant without rounding up, so they \
+             would break sizes that work now. Add them to the spec only if all your sizes allow it.{}",
             String::from_iter(withheld.iter().map(line))
         )
     })

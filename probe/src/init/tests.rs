@@ -231,6 +231,38 @@ fn a_grid_that_does_not_round_up_gets_only_divisors() {
 }
 
 #[test]
+fn a_kernel_that_takes_a_size_for_a_multiple_gets_only_divisors() {
+    let values = |body: &str| {
+        let text = format!(
+            "#define B 256\n__global__ void k(float* a, int n) {{ {body} }}\nvoid run(int n) {{ k<<<m, B>>>(a, n); }}"
+        );
+        propose(&text, kernel("k", [256, 1, 1])).parameters
+    };
+    let exact = [
+        "for (int t = 0; t < n / B; t++) f(t);",
+        "int each = n / blockDim.x;",
+        "int pairs = n / (2 * B);",
+        "for (int i = 0; i < n; i += B) f(a[i + threadIdx.x]);",
+        "if (blockIdx.x >= n) return; for (int i = 0; i < n; i += blockDim.x) f(i);",
+    ];
+    for body in exact {
+        assert_eq!(values(body), ["B [256, 128, 64, 32]"], "{body}");
+    }
+    let guarded = [
+        "int row = threadIdx.x / B * n;",
+        "int tiles = (n + B - 1) / B;",
+        "int whole = n / B, rest = n % B;",
+        "int half = n / 2;",
+        "for (int i = threadIdx.x; i < n; i += B) f(i);",
+        "for (int i = 0; i < n; i += B) if (i + threadIdx.x < n) f(i);",
+        "for (int i = 0; i < n; i += B) f(min(B, n - i));",
+    ];
+    for body in guarded {
+        assert_eq!(values(body), ["B [256, 512, 128, 1024, 64]"], "{body}");
+    }
+}
+
+#[test]
 fn namesakes_stay_apart_and_other_programs_are_left_alone() {
     let file = |name: &str| {
         format!(

@@ -1,7 +1,15 @@
-//! Grids such as `n / BLOCK`, which are right only for sizes that are a multiple of the divisor.
+//! Grids and loops such as `n / BLOCK`, which are right only for sizes that are a multiple of the divisor.
 
 use super::Constant;
+use super::body::Body;
+use super::outline::{AXES, parameter_name};
+use super::sources::Sources;
 use super::term::{Operator, Term};
+use super::tokens::Span;
+use super::trace::trace;
+
+/// Beside one of these, a size is held against an index, so that a last part may be short.
+const GUARD_SIGNS: [&str; 6] = ["<", "<=", ">", ">=", "-", "%"];
 
 /// The divisors in `grid` that have `constant`, and whose quotient is not seen to be rounded up.
 pub fn exact_divisors<'t>(grid: &'t Term, constant: &Constant<'_>) -> Vec<&'t Term> {
@@ -29,6 +37,47 @@ pub fn exact_divisors<'t>(grid: &'t Term, constant: &Constant<'_>) -> Vec<&'t Te
         _ => None,
     };
     parts.iter().filter_map(exact_divisor).collect()
+}
+
+/// What a kernel with this `block` takes one of its arguments to be a multiple of: the `TILE` of
+/// `n / TILE` or of `for (k = 0; k < n; k += TILE)`, unless it also guards against the rest.
+pub fn divisors_within(sources: &Sources, body: &Body<'_>, block: &[Term; 3]) -> Vec<Term> {
+    let tokens = body.tokens(sources);
+    let term = |span: Span| {
+        let axis = AXES.iter().position(|axis| tokens.are_at(span.start, &["blockDim", ".", axis]));
+        axis.map_or_else(|| trace(sources, body.file, &span, 0), |axis| block[axis].clone())
+    };
+    // What steps the loop whose condition ends in the size at this token.
+    let step = |size: usize| {
+        let counter = tokens.word(size.checked_sub(2)?);
+        let is_loop = tokens.are_at(size.checked_sub(5)?, &["=", "0", ";", counter, "<"])
+            && tokens.are_at(size + 1, &[";", counter, "+="]);
+        is_loop.then(|| tokens.expression(size + 4))
+    };
+    let is_guard = |size: usize| {
+        let has_sign = [tokens.before(size), tokens.word(size + 1)]
+            .iter()
+            .any(|own| GUARD_SIGNS.contains(own));
+        let is_in_minimum = tokens.parent(size).is_some_and(|open| tokens.before(open) == "min");
+        (has_sign || is_in_minimum) && step(size).is_none()
+    };
+    let mut divisors = Vec::new();
+    for parameter in &body.function.parameters {
+        let name = tokens.word(parameter_name(tokens, parameter));
+        let places = (parameter.end..body.function.span.end).filter(|&at| tokens.word(at) == name);
+        let places = Vec::from_iter(places);
+        for (index, &size) in places.iter().enumerate() {
+            // A guard on the threads, such as `if (column >= n) return`, comes before and mends no loop.
+            if places[index + 1..].iter().any(|&later| is_guard(later)) {
+                continue;
+            }
+            let is_divided = tokens.word(size + 1) == "/";
+            let divisor =
+                if is_divided { Some(size + 2..tokens.skip(size + 2)) } else { step(size) };
+            divisors.extend(divisor.map(term));
+        }
+    }
+    divisors
 }
 
 /// Whether `size` grows with `constant`, as `n + BLOCK - 1` and `blocks * BLOCK` do.

@@ -5,7 +5,7 @@
 //!
 //! `sources` picks the files, `tokens` and `outline` read each, `trace` turns an expression into a
 //! `term`, and `launches` traces each launch. `choices` holds those against the launches that ran,
-//! and `exact` finds the grids that do not round up.
+//! and `exact` finds the divisions that do not round up.
 
 mod body;
 mod choices;
@@ -18,7 +18,7 @@ mod tokens;
 mod trace;
 mod words;
 
-pub use sources::{Source, Sources, names_a_source, relative};
+pub use sources::{MAX_FILES, Source, Sources, names_a_source, relative};
 pub use term::{Number, Operator, Term};
 pub use tokens::Tokens;
 pub use words::words;
@@ -26,7 +26,7 @@ pub use words::words;
 use crate::capture::signature::Signature;
 use crate::observe::{Kernel, Shape};
 use choices::{bodies, choices};
-use exact::exact_divisors;
+use exact::{divisors_within, exact_divisors};
 use std::path::{Path, PathBuf};
 use words::is_warp_size;
 
@@ -39,7 +39,7 @@ pub struct Constant<'a> {
     /// The first gives its name and its value. Others may be one less.
     pub numbers: Vec<Number>,
     pub uses: Vec<Use<'a>>,
-    /// Those of the grids that divide by it without rounding up, also in launches that did not run.
+    /// Of its kernels and of grids that divide by it without rounding up, also in launches that did not run.
     pub exact_divisors: Vec<Term>,
 }
 
@@ -89,8 +89,15 @@ pub fn constants<'a>(sources: &Sources, kernels: &'a [Kernel]) -> Vec<Constant<'
     constants.retain(|constant| constant.numbers.iter().all(is_choice));
     for constant in &mut constants {
         let grids = launches.iter().flat_map(|launch| &launch.grid);
-        constant.exact_divisors =
+        let mut divisors: Vec<Term> =
             grids.flat_map(|grid| exact_divisors(grid, constant)).cloned().collect();
+        for usage in &constant.uses {
+            let bodies = bodies(sources, usage.kernel);
+            let within =
+                bodies.iter().flat_map(|body| divisors_within(sources, body, &usage.block));
+            divisors.extend(within.filter(|divisor| constant.is_in(divisor)));
+        }
+        constant.exact_divisors = divisors;
     }
     // The sort is stable, so of one kernel's constants those of its block stay first.
     constants.sort_by(|a, b| b.micros().total_cmp(&a.micros()));

@@ -31,7 +31,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 /// Its tokens take about twenty times as much memory. All of ggml has 20 MiB.
 const MAX_TOTAL_BYTES: u64 = 64 << 20;
 /// Of any kind. A folder with more is no project, but a home or a whole disk.
-const MAX_FILES: usize = 200_000;
+pub const MAX_FILES: usize = 200_000;
 
 pub struct Source {
     /// Absolute, and without links.
