@@ -8,6 +8,8 @@ use std::{env, fs, thread};
 
 const MAKEFILE: &str = "main: main.c tuned.h\n\techo >> builds.log; cc main.c -o main -ldl\n";
 const WITH_MAKE: &str = "build = ['make']\nheader = 'tuned.h'\nprogram = ['./main']";
+/// The exit status of `timeout`.
+const TIMED_OUT: i32 = 124;
 const EMIT: &str = "emit gpu.toml --lang c --tuned app.tune.toml -o tuned.h";
 
 fn project(keys: &str, threads: &str) -> Folder {
@@ -38,20 +40,24 @@ fn builds(folder: &Folder) -> usize {
     folder.read("builds.log").lines().count()
 }
 
+fn wait_until(has_happened: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !has_happened() {
+        assert!(start.elapsed() < Duration::from_secs(60));
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
 /// A project with the default's header, and its tuning at a configuration that hangs.
 fn hanging() -> (Folder, String, Child) {
     let folder = project(WITH_MAKE, "[64, 576]");
     folder.probe("emit h200 --lang c --tuned app.tune.toml -o tuned.h").is(0, &[]);
     let header = folder.read("tuned.h");
     fs::create_dir(folder.path("tmp")).unwrap();
+    folder.write("builds.log", "");
     let mut command = folder.probe_command(TUNE);
     let child = command.env("TMPDIR", folder.path("tmp")).stderr(Stdio::piped()).spawn().unwrap();
-    let start = Instant::now();
-    while !(folder.read("tuned.h").contains("THREADS 576") && shell(&folder, "make -q").status == 0)
-    {
-        assert!(start.elapsed() < Duration::from_secs(60));
-        thread::sleep(Duration::from_millis(50));
-    }
+    wait_until(|| builds(&folder) == 2 && shell(&folder, "timeout 1 ./main").status == TIMED_OUT);
     (folder, header, child)
 }
 
@@ -116,7 +122,13 @@ fn a_makefile_that_knows_the_header_for_only_some_objects_is_refused() {
     folder.write("Makefile", rules);
     tune(&folder).is(2, &["does not compile src/tile.c again", "`make -B`"]);
     assert!(!folder.path("tuned.h").exists() && !folder.path("gpu.toml").exists());
+    // Behind a script, and with no objects to begin with.
+    folder.edit("app.tune.toml", "['make']", "['sh', '-c', 'make -s']");
+    shell(&folder, "rm main.o src/tile.o").is(0, &[]);
+    tune(&folder).is(2, &["does not compile src/tile.c again", "`make -B`"]);
     folder.write("Makefile", format!("{rules}src/tile.o: src/../tuned.h\n"));
+    tune(&folder).is(0, &["THREADS=128"]);
+    folder.edit("app.tune.toml", "['sh', '-c', 'make -s']", "['make']");
     tune(&folder).is(0, &["THREADS=128"]);
 }
 
@@ -161,11 +173,26 @@ fn ctrl_c_puts_the_header_back_so_that_make_notices() {
 fn a_header_that_a_kill_leaves_behind_fails_with_the_fix() {
     let (folder, _, mut child) = hanging();
     shell(&folder, "cc -fsyntax-only main.c").is(0, &[]);
-    child.kill().and_then(|()| child.wait()).unwrap();
-    shell(&folder, "make -B").is(2, &["run probe tune again"]);
+    child.kill().unwrap();
+    let printed = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+    assert!(printed.contains("rebuild your program with `make`"), "{printed}");
+    shell(&folder, "make").is(2, &["run probe tune again"]);
     folder.edit("app.tune.toml", "576", "128");
     tune(&folder).is(0, &["THREADS=128"]);
     shell(&folder, "make -B && ./main").is(0, &["128 threads"]);
+}
+
+#[test]
+#[ignore = "needs make and cc"]
+fn the_objects_of_a_build_that_is_killed_are_not_linked_later() {
+    let folder = project(WITH_MAKE, "[64, 128]");
+    let rules = "main: main.o\n\ttest $$THREADS != 128 || { touch linking; sleep 60; }; cc main.o -o main -ldl\n";
+    folder.write("Makefile", format!("{rules}main.o: tuned.h\n"));
+    let mut command = folder.probe_command(TUNE);
+    let mut child = command.env("TMPDIR", folder.path("")).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| folder.path("linking").exists());
+    child.kill().and_then(|()| child.wait_with_output()).unwrap();
+    shell(&folder, "THREADS=64 make").is(2, &["run probe tune again"]);
 }
 
 #[test]

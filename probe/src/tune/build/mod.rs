@@ -26,8 +26,10 @@ use super::store::Store;
 use super::strategy::Point;
 use super::target::Target;
 use anyhow::{Context, Result};
+use stale::EndedBuild;
 use std::collections::{BTreeMap, VecDeque};
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 use tree::Tree;
@@ -38,6 +40,8 @@ const LEAST_LIMIT: Duration = Duration::from_secs(900);
 const LIMIT_FACTOR: u32 = 10;
 /// The builds of this many of the fastest are kept, which is as many as there can be winners.
 const MOST_KEPT: usize = 16;
+/// The first may make objects that were missing, so only the second shows which ones it keeps.
+const INSPECTED_BUILDS: usize = 2;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct Builder<'a> {
@@ -51,7 +55,8 @@ pub struct Builder<'a> {
     count: usize,
     /// Whose header lies at the path that all configurations share.
     in_shared_header: Option<Point>,
-    has_checked_makefile: bool,
+    /// How many were searched for stale objects.
+    inspected_count: usize,
     tree: Tree,
     pub recipe: Recipe<'a>,
 }
@@ -76,7 +81,7 @@ impl<'a> Builder<'a> {
             default_duration: None,
             count: 0,
             in_shared_header: None,
-            has_checked_makefile: false,
+            inspected_count: 0,
             tree: Tree::new(&recipe, store)?,
             recipe,
         })
@@ -121,6 +126,7 @@ impl<'a> Builder<'a> {
             if point == self.recipe.space.default_point() {
                 self.default_duration = self.default_duration.max(outcome.as_ref().ok().copied());
             }
+            self.outdate_objects(&point, outcome.is_ok())?;
             self.ended.insert(point, outcome);
         }
         while self.running.len() < self.slots().max(1)
@@ -151,9 +157,6 @@ impl<'a> Builder<'a> {
             self.advance()?;
             match self.ended.get(point).cloned() {
                 Some(Ok(duration)) => {
-                    if !std::mem::replace(&mut self.has_checked_makefile, true) {
-                        self.check_makefile(point)?;
-                    }
                     return self.place_header(point).map(|()| Built::Ready(duration));
                 }
                 Some(Err(failure)) => {
@@ -202,18 +205,30 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// `point` has just been built.
-    fn check_makefile(&mut self, point: &Point) -> Result<()> {
-        let build = self.recipe.build(point);
-        let has_users_header = self.recipe.spec().build.header.is_some();
-        if self.recipe.place == Place::InTree
-            && has_users_header
-            && stale::relies_on_prerequisites(&build)
+    /// The build of `point` has just ended. Its header becomes newer than its objects, so that after
+    /// a kill the user's own build compiles, and meets the header's guard.
+    fn outdate_objects(&mut self, point: &Point, has_succeeded: bool) -> Result<()> {
+        if self.recipe.place != Place::InTree || self.recipe.spec().build.header.is_none() {
+            return Ok(());
+        }
+        let header = &self.recipe.header_path(point);
+        // The build may have cleaned it away.
+        let header_time = fs::metadata(header).and_then(|file| file.modified());
+        self.write_header(point)?;
+        if has_succeeded
+            && self.inspected_count < INSPECTED_BUILDS
+            && let Ok(header_time) = header_time
         {
-            self.write_header(point)?;
-            stale::refuse_missing_prerequisites(&build, &self.recipe.header_path(point))?;
+            self.inspected_count += 1;
+            let log = &String::from_utf8_lossy(&fs::read(self.log_path(point))?).into_owned();
+            let invocation = &self.recipe.build(point);
+            EndedBuild { invocation, header, header_time, log }.refuse_stale_objects()?;
         }
         Ok(())
+    }
+
+    fn log_path(&self, point: &Point) -> PathBuf {
+        self.recipe.own_folder(point).join("log")
     }
 
     fn is_known(&self, point: &Point) -> bool {
@@ -242,7 +257,7 @@ impl<'a> Builder<'a> {
         // Even the same text must be newer than the last build, which may be another's.
         self.write_header(point)?;
         self.in_shared_header = Some(point.clone());
-        Job::start(&self.recipe.build(point), self.recipe.own_folder(point).join("log"))
+        Job::start(&self.recipe.build(point), self.log_path(point))
     }
 }
 

@@ -6,6 +6,8 @@ use crate::interrupt::Undo;
 use crate::output::{self, Lock};
 use crate::tune::store::Store;
 use anyhow::Result;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -17,7 +19,7 @@ pub struct Tree {
     undo: Option<Undo>,
     original: Option<Original>,
     /// How to get rid of a trial's values, if the builds are in the tree.
-    rebuild_advice: Option<String>,
+    warning: Option<String>,
     /// Another tuning in this folder would replace our builds, or build with our trials.
     _turn: Option<Lock>,
 }
@@ -31,14 +33,23 @@ impl Tree {
         }
         let original =
             spec.build.header.as_ref().map(|header| Original::read(spec, header)).transpose()?;
-        let rebuild_advice = is_built_in.then(|| recipe.rebuild_advice());
-        Ok(Self { undo: None, original, rebuild_advice, _turn: turn })
+        let warning = is_built_in.then(|| {
+            format!("what was built last may have a trial's values; {}", recipe.rebuild_advice())
+        });
+        Ok(Self { undo: None, original, warning, _turn: turn })
     }
 
     /// From now on, an error or a signal puts the header back and tells the user to build again.
     pub fn begin_changes(&mut self) {
-        let (original, advice) = (self.original.clone(), self.rebuild_advice.clone());
-        self.undo.get_or_insert_with(|| Undo::new(move || undo(original, advice)));
+        self.undo.get_or_insert_with(|| {
+            let (original, warning) = (self.original.clone(), self.warning.clone());
+            let watchdog =
+                warning.as_ref().and_then(|text| Watchdog::start(text, original.as_ref()));
+            Undo::new(move || {
+                drop(watchdog);
+                undo(original, warning);
+            })
+        });
     }
 
     /// From now on, the header is the winner's to keep.
@@ -56,7 +67,7 @@ impl Tree {
     }
 }
 
-fn undo(original: Option<Original>, rebuild_advice: Option<String>) {
+fn undo(original: Option<Original>, warning: Option<String>) {
     if let Some(original) = original {
         thread::sleep(DYING_TIME);
         let path = original.path.display();
@@ -67,7 +78,30 @@ fn undo(original: Option<Original>, rebuild_advice: Option<String>) {
             )),
         }
     }
-    if let Some(advice) = rebuild_advice {
-        output::warn(&format!("what was built last may have a trial's values; {advice}"));
+    if let Some(warning) = warning {
+        output::warn(&warning);
+    }
+}
+
+/// SIGKILL leaves no chance to undo, and may come when a build has only its linking left. So a shell
+/// waits for its input to close, makes the header newer than the dying build's objects, and warns.
+struct Watchdog(Child);
+
+impl Watchdog {
+    fn start(warning: &str, header: Option<&Original>) -> Option<Self> {
+        let script = r#"read -r _; sleep "$1"; [ -z "$2" ] || touch -c "$2"; printf 'warning: %s\n' "$3" >&2"#;
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", script, "sh", &DYING_TIME.as_secs_f64().to_string()]);
+        shell.arg(header.map_or(Path::new(""), |header| &header.path)).arg(warning);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut shell, 0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().ok().map(Self)
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
