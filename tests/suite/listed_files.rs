@@ -3,6 +3,7 @@
 use crate::harness::{Folder, repository};
 use gpu_consts_data::spec::file_hash;
 use std::fs;
+use std::os::unix::fs::FileExt;
 
 const CHECK: &str = "tune conv2d.tune.toml --check gpu.toml";
 
@@ -34,6 +35,19 @@ fn an_edit_of_a_listed_file_is_named_and_line_ends_of_text_are_no_edit() {
     folder.probe(CHECK).is(1, &["`x.npy` has changed"]);
     fs::remove_file(folder.path("include/op.cuh")).unwrap();
     folder.probe(CHECK).is(1, &["`include/op.cuh` cannot be read"]);
+}
+
+#[test]
+fn an_array_too_large_to_read_in_each_build_is_told_by_its_length_and_samples() {
+    let folder = Folder::new();
+    let file = fs::File::create(folder.path("x.npy")).unwrap();
+    let hash = || file_hash(&folder.path("x.npy")).unwrap();
+    file.set_len(200 << 20).unwrap();
+    let zeros = hash();
+    file.write_all_at(&vec![1; 1 << 20], 150 << 20).unwrap();
+    let edited = hash();
+    file.set_len(201 << 20).unwrap();
+    assert!(zeros != edited && edited != hash());
 }
 
 #[test]

@@ -70,7 +70,9 @@ impl Faults<'_> {
                 let is_taken =
                     parent.key == "space" && (taken.contains(&name) || name.starts_with("USER_"));
                 if is_taken || name.starts_with(DEFAULT_PREFIX) {
-                    self.complain(entry, "is a name that the profile's constants use; rename it");
+                    let fault = "is a name that the profile's constants use; rename it, and if your \
+                        source needs the old name, define that as the new one";
+                    self.complain(entry, fault);
                 }
             }
         }

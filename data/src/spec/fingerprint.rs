@@ -4,14 +4,16 @@
 use super::{Line, Spec};
 use crate::{ListedFile, read_limited};
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use toml::de::{DeTable, DeValue};
 
 /// The largest source that is read.
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
-/// The largest file that a winner lists. Each build reads it, and git's hosts refuse larger ones.
+/// The largest listed file that each build reads whole. A larger one is data, and is sampled.
 const MAX_LISTED_BYTES: u64 = 128 << 20;
+const SAMPLE_COUNT: u64 = 1024;
+const SAMPLE_BYTES: usize = 4096;
 const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 impl Spec {
@@ -68,13 +70,30 @@ impl Spec {
 /// What a winner lists of the file at `path`. That of a text is the same in a checkout on Windows.
 ///
 /// # Errors
-/// If the file cannot be read, or is too large.
+/// If the file cannot be read.
 pub fn file_hash(path: &Path) -> io::Result<String> {
+    let length_bytes = path.metadata()?.len();
+    if length_bytes > MAX_LISTED_BYTES {
+        return sampled_hash(File::open(path)?, length_bytes);
+    }
     let bytes = read_regular(path, MAX_LISTED_BYTES)?;
     // Git tells text from data in the same way.
     let is_text = !bytes.contains(&0);
     let contents = if is_text { plain_text(&bytes) } else { bytes };
     Ok(hash([contents.as_slice()].into_iter()))
+}
+
+/// Of its length, and of pieces at even steps from its start to its end.
+fn sampled_hash(mut file: File, length_bytes: u64) -> io::Result<String> {
+    let mut sample = length_bytes.to_le_bytes().to_vec();
+    let mut piece = [0; SAMPLE_BYTES];
+    for index in 0..SAMPLE_COUNT {
+        let offset = (length_bytes - SAMPLE_BYTES as u64) * index / (SAMPLE_COUNT - 1);
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut piece)?;
+        sample.extend(piece);
+    }
+    Ok(hash([sample.as_slice()].into_iter()))
 }
 
 fn read_regular(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {

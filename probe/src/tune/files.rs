@@ -10,7 +10,7 @@ use gpu_consts_data::render::c::is_generated;
 use gpu_consts_data::spec::{SUFFIX, Spec, file_hash};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
@@ -49,13 +49,8 @@ pub fn listed(spec: &Spec, read: &[PathBuf], start: SystemTime) -> Result<Vec<Li
         let name = listed_name(&path, &folder).with_context(|| {
             format!("a profile cannot hold the name of {path:?}, which the tuning read; rename it")
         })?;
-        match file_hash(&path) {
-            Ok(hash) => _ = hashes.insert(name, hash),
-            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => output::warn(&format!(
-                "`{name}` is too large for each build to read, so tune again when you change it"
-            )),
-            Err(error) => return Err(error).context(format!("cannot read {}", path.display())),
-        }
+        let hash = file_hash(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        hashes.insert(name, hash);
     }
     Ok(hashes.into_iter().map(|(path, hash)| ListedFile { path, hash }).collect())
 }
