@@ -41,7 +41,7 @@ pub struct PlanOptions {
     /// The arithmetic units [default: tensor for 16 bits or fewer where the GPU has it, else simt]
     #[arg(long, value_parser = one_of(Math::ALL, Math::name))]
     math: Option<Math>,
-    /// The problem's size: MxNxK for gemm, MxN for transpose and stencil, N for stream. The M of gemm can be a range, as in 1..=16384x4096x4096 [default: 4096 each way]
+    /// The problem's size: MxNxK for gemm, heads x sequence x head size for attention, MxN for transpose and stencil, N for stream. The M of gemm can be a range, as in 1..=16384x4096x4096 [default: 4096 each way]
     #[arg(long, value_name = "MxNxK")]
     shape: Option<String>,
     /// The operands come from DRAM, as a model's weights do

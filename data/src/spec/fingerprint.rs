@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue};
 /// The largest source that is read.
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 /// The largest listed file that each build reads whole. A larger one is data, and is sampled.
-const MAX_LISTED_BYTES: u64 = 128 << 20;
+pub(super) const MAX_LISTED_BYTES: u64 = 128 << 20;
 const SAMPLE_COUNT: u64 = 1024;
 const SAMPLE_BYTES: usize = 4096;
 const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();

@@ -1,5 +1,6 @@
 //! Which values of a spec a build gets from a profile.
 
+use super::fingerprint::MAX_LISTED_BYTES;
 use super::{Choice, Parameter, Spec};
 use crate::{Constant, InC, Owner, ProfileFile, Scalar, Winners};
 use gpu_consts_core::Profile;
@@ -156,7 +157,8 @@ impl Tuning {
         let listed = winner.iter().flat_map(|winner| &winner.files).map(|file| &file.path);
         for name in spec.sources.iter().map(|source| &source.text).chain(listed) {
             let path = spec.folder().join(name);
-            if path.is_file() {
+            // The macro has the compiler read each input whole.
+            if path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_LISTED_BYTES) {
                 inputs.push(path);
             }
         }

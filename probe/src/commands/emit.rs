@@ -114,7 +114,10 @@ impl Options {
         for tuning in &assembly.tunings {
             output::spare(&tuning.inputs, self.output.as_deref())?;
             if let Some(staleness) = &tuning.staleness {
-                output::warn(&format!("in `{}`, {staleness}, so TUNED is false", files[0].name));
+                output::warn(&format!(
+                    "in `{}`, {staleness}, so TUNED is false; run `probe tune` on that GPU",
+                    files[0].name
+                ));
             }
         }
         Ok(assembly)

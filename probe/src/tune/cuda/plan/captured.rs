@@ -203,7 +203,7 @@ fn advice(line: &Line, launch: &Launch) -> String {
          in [space] are your program's, and whether [outputs] has each output's type",
         line.text,
         Signature::of(&launch.symbol).shown_name(),
-        launch.gpu_name
+        launch.gpu_name.replace(char::is_control, " ")
     );
     advice.extend(launch.doubts.iter().map(|doubt| format!("\nnote: {doubt}")));
     advice
