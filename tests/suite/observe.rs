@@ -231,6 +231,9 @@ fn on_a_gpu_a_wrong_element_is_seen_in_each_way_to_the_host() {
     );
     let json = folder.probe(&format!("{TUNE} --json")).is(0, &[]).json();
     assert_eq!(json["failed"], values.len() - 1);
+    // The poison must not make one program look like two.
+    folder.write("app.tune.toml", "program = ['./ways', 'all', 'none']\n[space]\nT = [1, 2]");
+    folder.probe(TUNE).is(2, &["ignores the values"]);
     // These faults show only with poison, which the default meets.
     for way in ["shared", "shared_in_graph"] {
         folder.write(

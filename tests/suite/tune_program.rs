@@ -111,13 +111,13 @@ fn a_launch_that_fails_for_the_default_too_is_pointed_out() {
 }
 
 #[test]
-fn a_time_that_repeats_is_taken_three_times() {
+fn a_time_that_repeats_is_taken_twice() {
     let folder = scripted("", "[32, 64]", "steps=copy=1; echo $T >> runs.log");
     tune(&folder).is(0, &["2.00 times"]);
-    // The default's checked runs are its record and its repeat, and the winner's a plain and a poisoned one.
+    // The default's checked runs are its record and its repeat, and the winner has one.
     let runs =
         |threads: &str| folder.read("runs.log").lines().filter(|line| *line == threads).count();
-    assert_eq!([runs("32"), runs("64")], [2 + 3, 2 + 3]);
+    assert_eq!([runs("32"), runs("64")], [2 + 2, 1 + 2]);
 }
 
 #[test]
@@ -135,6 +135,12 @@ fn a_value_that_changes_nothing_never_wins() {
     assert_eq!(json["best"], serde_json::json!({ "T": 64, "IDLE": 1 }));
     tune(&scripted("", "[32]\nIDLE = [1, 2]", "steps=copy=1"))
         .is(2, &["the program ignores the values"]);
+}
+
+#[test]
+fn among_many_constants_a_failure_names_those_that_changed() {
+    let values = "[32, 2048]\nA = [1]\nB = [1]\nC = [1]";
+    tune(&scripted("", values, "steps=copy=1")).is(0, &["  T=2048: the launch of scale failed"]);
 }
 
 #[test]

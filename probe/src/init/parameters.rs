@@ -48,15 +48,18 @@ pub struct Argument {
 }
 
 impl Argument {
-    /// The last of `words` that is the block of `kernel`. Sizes of the problem mostly come first.
+    /// The last of `words` that is the block of `kernel`, or the side of a square one. Sizes of the
+    /// problem mostly come first.
     pub fn find(words: &[String], kernel: &Kernel, profile: &Profile) -> Option<Self> {
-        let [threads @ (2..), 1, 1] = kernel.shapes[0].block else { return None };
-        let index = words.iter().rposition(|word| *word == threads.to_string())?;
+        let (side, axes) = match kernel.shapes[0].block {
+            [side @ (2..), 1, 1] => (side, 1),
+            [side @ (2..), height, 1] if height == side => (side, 2),
+            _ => return None,
+        };
+        let index = words.iter().rposition(|word| *word == side.to_string())?;
         let most = max_threads_per_block(profile, kernel.registers as usize, 1) as i64;
-        Some(Self {
-            index,
-            values: near(threads.into(), |&value| value % WARP_THREADS == 0 && value <= most),
-        })
+        let can_launch = |side: &i64| side.pow(axes) % WARP_THREADS == 0 && side.pow(axes) <= most;
+        Some(Self { index, values: near(side.into(), can_launch) })
     }
 }
 
@@ -167,11 +170,13 @@ fn withheld(constant: &Constant<'_>, profile: &Profile) -> Option<Withheld> {
 /// Whether each division that does not round up stays right for every size that it was right for.
 /// Tuning cannot tell, since it sees only some sizes.
 fn keeps_sizes(constant: &Constant<'_>, value: i64) -> bool {
-    constant.exact_divisors.iter().all(|divisor| {
+    constant.exact_divisions.iter().all(|division| {
+        let divisor = &division.divisor;
         let changed = divisor.value_with(&|number| constant.changed(number, value));
         // A divisor with unknown parts is taken for a multiple of the constant.
         let (before, after) = divisor.value().zip(changed).unwrap_or((constant.value(), value));
-        before.checked_rem(after) == Some(0)
+        let divides = |number: i64| number.checked_rem(after) == Some(0);
+        divides(before) || division.size.filter(|_| changed.is_some()).is_some_and(divides)
     })
 }
 

@@ -102,6 +102,14 @@ fn a_block_is_followed_to_its_number_and_the_grid_changes_with_it() {
             "node.func = k; node.blockDim = {256, 1, 1};",
             "node.func = k; node.blockDim = {THREADS, 1, 1};",
         ),
+        (
+            "size_t b[2] = {256, 1}; k<<<1, dim3(b[0], b[1])>>>();",
+            "size_t b[2] = {THREADS, 1}; k<<<1, dim3(b[0], b[1])>>>();",
+        ),
+        (
+            "size_t b[2]; b[1] = 256; b[0] = 9; k<<<b[0], b[1]>>>();",
+            "size_t b[2]; b[1] = THREADS; b[0] = 9; k<<<b[0], b[1]>>>();",
+        ),
         ("p.size = 256; k<<<1, p.size>>>();", "p.size = SIZE; k<<<1, p.size>>>();"),
         // The other launch did not run, and would get too few blocks.
         (
@@ -226,6 +234,12 @@ fn a_grid_that_does_not_round_up_gets_only_divisors() {
     for grid in rounded {
         assert_eq!(values(grid), ["B [256, 512, 128, 1024, 64]"], "{grid}");
     }
+    // A size that the sources fix is the only one.
+    assert_eq!(values("(3 * 512) / B"), ["B [256, 512, 128, 64, 32]"]);
+    assert_eq!(
+        values("1, B>>>(); int m = 4096; scanf(f, &m); k<<<m / B"),
+        ["B [256, 128, 64, 32]"]
+    );
     // No other block's interior divides 254.
     assert!(values("n / (B - 2)").is_empty());
 }
@@ -260,6 +274,14 @@ fn a_kernel_that_takes_a_size_for_a_multiple_gets_only_divisors() {
     for body in guarded {
         assert_eq!(values(body), ["B [256, 512, 128, 1024, 64]"], "{body}");
     }
+}
+
+#[test]
+fn the_side_of_a_square_block_can_be_an_argument() {
+    let profile = gpu_consts_data::builtin::load("h200").unwrap().profile();
+    let words = ["./main", "16", "100", "16"].map(String::from);
+    let argument = Argument::find(&words, &kernel("k", [16, 16, 1]), &profile).unwrap();
+    assert_eq!((argument.index, argument.values), (3, vec![16, 32, 8]));
 }
 
 #[test]

@@ -266,7 +266,7 @@ impl Search<'_, '_> {
         if let Some(micros) = micros {
             if micros < self.best_micros {
                 self.best_micros = micros;
-                self.progress.set_best(micros, &space.describe(point));
+                self.progress.set_best(micros, &space.describe_briefly(point));
             }
             let mut timed =
                 rows.iter().filter(|&&row| timings.micros(column, row).is_some()).peekable();

@@ -281,6 +281,20 @@ impl<'s> Space<'s> {
         units::parameters(self.values(point))
     }
 
+    /// Among a program's many constants, only those that differ from the default.
+    pub fn describe_briefly(&self, point: &Point) -> String {
+        /// So many fit on a line.
+        const FEW_PARAMETERS: usize = 3;
+        if !self.is_searched_by_kernel() || point.len() <= FEW_PARAMETERS {
+            return self.describe(point);
+        }
+        if *point == self.default_point() {
+            return "the default".to_owned();
+        }
+        let changed = self.values(point).zip(point).filter(|&(_, &place)| place != 0);
+        units::parameters(changed.map(|(value, _)| value))
+    }
+
     /// Each size's name and value.
     pub fn named_sizes(&self, sizes: &[i64]) -> Vec<(&str, String)> {
         self.spec

@@ -4,15 +4,22 @@ use super::Constant;
 use super::body::Body;
 use super::outline::{AXES, parameter_name};
 use super::sources::Sources;
-use super::term::{Operator, Term};
+use super::term::{Number, Operator, Term};
 use super::tokens::Span;
 use super::trace::trace;
 
 /// Beside one of these, a size is held against an index, so that a last part may be short.
 const GUARD_SIGNS: [&str; 6] = ["<", "<=", ">", ">=", "-", "%"];
 
-/// The divisors in `grid` that have `constant`, and whose quotient is not seen to be rounded up.
-pub fn exact_divisors<'t>(grid: &'t Term, constant: &Constant<'_>) -> Vec<&'t Term> {
+/// One that is right only without a remainder.
+pub struct Division {
+    /// `None` unless the sources fix it, so that every run has this size.
+    pub size: Option<i64>,
+    pub divisor: Term,
+}
+
+/// Those in `grid` by `constant` whose quotient is not seen to be rounded up.
+pub fn exact_divisions(grid: &Term, constant: &Constant<'_>) -> Vec<Division> {
     let parts = grid.parts();
     // As in `n % BLOCK ? n / BLOCK + 1 : n / BLOCK`.
     let is_remainder = |part: &&Term| matches!(part, Term::Binary(Operator::Remainder, _, by) if constant.is_in(by));
@@ -28,20 +35,20 @@ pub fn exact_divisors<'t>(grid: &'t Term, constant: &Constant<'_>) -> Vec<&'t Te
             _ => false,
         })
     };
-    let exact_divisor = |&part: &&'t Term| match part {
+    let exact_division = |&part: &&Term| match part {
         Term::Binary(Operator::Divide, size, divisor)
             if constant.is_in(divisor) && !is_padded(size, constant) && !has_spare_block(part) =>
         {
-            Some(&**divisor)
+            Some(Division::of(size, (**divisor).clone()))
         }
         _ => None,
     };
-    parts.iter().filter_map(exact_divisor).collect()
+    parts.iter().filter_map(exact_division).collect()
 }
 
-/// What a kernel with this `block` takes one of its arguments to be a multiple of: the `TILE` of
-/// `n / TILE` or of `for (k = 0; k < n; k += TILE)`, unless it also guards against the rest.
-pub fn divisors_within(sources: &Sources, body: &Body<'_>, block: &[Term; 3]) -> Vec<Term> {
+/// Those of the arguments of a kernel with this `block`: `n / TILE` and
+/// `for (k = 0; k < n; k += TILE)`, unless it also guards against the rest.
+pub fn divisions_within(sources: &Sources, body: &Body<'_>, block: &[Term; 3]) -> Vec<Division> {
     let tokens = body.tokens(sources);
     let term = |span: Span| {
         let axis = AXES.iter().position(|axis| tokens.are_at(span.start, &["blockDim", ".", axis]));
@@ -61,7 +68,7 @@ pub fn divisors_within(sources: &Sources, body: &Body<'_>, block: &[Term; 3]) ->
         let is_in_minimum = tokens.parent(size).is_some_and(|open| tokens.before(open) == "min");
         (has_sign || is_in_minimum) && step(size).is_none()
     };
-    let mut divisors = Vec::new();
+    let mut divisions = Vec::new();
     for parameter in &body.function.parameters {
         let name = tokens.word(parameter_name(tokens, parameter));
         let places = (parameter.end..body.function.span.end).filter(|&at| tokens.word(at) == name);
@@ -74,10 +81,18 @@ pub fn divisors_within(sources: &Sources, body: &Body<'_>, block: &[Term; 3]) ->
             let is_divided = tokens.word(size + 1) == "/";
             let divisor =
                 if is_divided { Some(size + 2..tokens.skip(size + 2)) } else { step(size) };
-            divisors.extend(divisor.map(term));
+            divisions.extend(divisor.map(|span| Division::of(&term(size..size + 1), term(span))));
         }
     }
-    divisors
+    divisions
+}
+
+impl Division {
+    fn of(size: &Term, divisor: Term) -> Self {
+        // A variable's first value may be replaced unseen, as by `scanf`.
+        let is_fixed = |number: &&Number| number.owner.is_none() || number.is_constant();
+        Self { size: size.value().filter(|_| size.numbers().iter().all(is_fixed)), divisor }
+    }
 }
 
 /// Whether `size` grows with `constant`, as `n + BLOCK - 1` and `blocks * BLOCK` do.

@@ -26,7 +26,7 @@ pub use words::words;
 use crate::capture::signature::Signature;
 use crate::observe::{Kernel, Shape};
 use choices::{bodies, choices};
-use exact::{divisors_within, exact_divisors};
+use exact::{Division, divisions_within, exact_divisions};
 use std::path::{Path, PathBuf};
 use words::is_warp_size;
 
@@ -40,7 +40,7 @@ pub struct Constant<'a> {
     pub numbers: Vec<Number>,
     pub uses: Vec<Use<'a>>,
     /// Of its kernels and of grids that divide by it without rounding up, also in launches that did not run.
-    pub exact_divisors: Vec<Term>,
+    pub exact_divisions: Vec<Division>,
 }
 
 /// What a constant means for launches that ran.
@@ -79,7 +79,7 @@ pub fn constants<'a>(sources: &Sources, kernels: &'a [Kernel]) -> Vec<Constant<'
                 None => constants.push(Constant {
                     numbers: tied(number, &ties),
                     uses: vec![usage],
-                    exact_divisors: Vec::new(),
+                    exact_divisions: Vec::new(),
                 }),
             }
         }
@@ -89,15 +89,15 @@ pub fn constants<'a>(sources: &Sources, kernels: &'a [Kernel]) -> Vec<Constant<'
     constants.retain(|constant| constant.numbers.iter().all(is_choice));
     for constant in &mut constants {
         let grids = launches.iter().flat_map(|launch| &launch.grid);
-        let mut divisors: Vec<Term> =
-            grids.flat_map(|grid| exact_divisors(grid, constant)).cloned().collect();
+        let mut divisions: Vec<Division> =
+            grids.flat_map(|grid| exact_divisions(grid, constant)).collect();
         for usage in &constant.uses {
             let bodies = bodies(sources, usage.kernel);
             let within =
-                bodies.iter().flat_map(|body| divisors_within(sources, body, &usage.block));
-            divisors.extend(within.filter(|divisor| constant.is_in(divisor)));
+                bodies.iter().flat_map(|body| divisions_within(sources, body, &usage.block));
+            divisions.extend(within.filter(|own| constant.is_in(&own.divisor)));
         }
-        constant.exact_divisors = divisors;
+        constant.exact_divisions = divisions;
     }
     // The sort is stable, so of one kernel's constants those of its block stay first.
     constants.sort_by(|a, b| b.micros().total_cmp(&a.micros()));

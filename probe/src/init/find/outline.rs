@@ -53,7 +53,7 @@ pub enum Kind {
     Assignment,
     /// An assignment to a field.
     Field,
-    /// An assignment to `x`, `y` or `z`.
+    /// An assignment to `x`, `y` or `z`, or to one of an array's first three elements.
     Axis(usize),
 }
 
@@ -237,9 +237,17 @@ impl Definition {
             && !matches!(tokens.before(name), "else" | "return");
         let is_declared = follows_type || matches!(tokens.before(name), "," | "{");
         let is_field = matches!(tokens.before(name), "." | "->");
+        // As in `size_t block[2] = {16, 8}` and `block[0] = 16`.
+        let is_array_set =
+            tokens.word(name + 1) == "[" && tokens.word(tokens.skip(name + 1)) == "=";
+        let axis = axis.or(array_axis(tokens, name).filter(|_| is_array_set && !follows_type));
         let values = match (axis, tokens.word(name + 1)) {
             _ if tokens.word(name) == "blockDim" && is_field => return None,
+            (Some(_), "[") => vec![tokens.expression(name + 5)],
             (Some(_), _) => vec![tokens.expression(name + 4)],
+            (None, "[") if is_array_set && follows_type => {
+                tokens.list(tokens.inside(tokens.skip(name + 1) + 1)?)
+            }
             (None, "=") => vec![tokens.expression(name + 2)],
             (None, "(" | "{") if is_declared && is_in_numeric_declaration(tokens, name) => {
                 tokens.list(tokens.inside(name + 1)?)
@@ -264,6 +272,11 @@ impl Definition {
             .and_then(|open| Some(tokens.offset(open)..tokens.offset(tokens.inside(open)?.end)));
         Some(Self { name, kind, values, scope: scope.unwrap_or(0..usize::MAX), is_in_function })
     }
+}
+
+/// The axis that `name[0]` stands for, where an array holds a block or a grid.
+pub fn array_axis(tokens: &Tokens, name: usize) -> Option<usize> {
+    ["0", "1", "2"].iter().position(|index| tokens.are_at(name + 1, &["[", index, "]"]))
 }
 
 /// The token of the name that a parameter declares, before any `[]` or default.

@@ -1,6 +1,6 @@
 //! Follows an expression through macros, variables and calls to the numbers that make it.
 
-use super::outline::{Definition, Function, Kind, parameter_name};
+use super::outline::{Definition, Function, Kind, array_axis, parameter_name};
 use super::sources::Sources;
 use super::term::{Number, Operator, Term, literal};
 use super::tokens::{Span, Tokens};
@@ -109,6 +109,8 @@ impl<'a> Tracer<'a> {
             [_, ".", "x"] if axis == 0 => self.name(file, span.start, 0),
             [_, ".", "y"] if axis == 0 => self.name(file, span.start, 1),
             [_, ".", "z"] if axis == 0 => self.name(file, span.start, 2),
+            [_, "["] if axis == 0 => array_axis(tokens, span.start)
+                .map_or(Term::Unknown, |axis| self.name(file, span.start, axis)),
             [.., "." | "->", field] => self.field(field, axis),
             [_] if tokens.is_name(last) => self.name(file, last, axis),
             [word] if axis == 0 => literal(word).map_or(Term::Unknown, |(value, suffix)| {

@@ -15,8 +15,8 @@ use std::collections::{BTreeMap, BTreeSet};
 /// After this many configurations that were all the default's program, the rest need not be tried.
 const ENOUGH_TWINS: usize = 8;
 
-/// A time is settled once the last three lie within this factor. Two runs usually differ by 0.2%.
-const SETTLED_FACTOR: f64 = 1.005;
+/// A time is settled once this many in a row lie within this factor. Two runs usually differ by under 0.2%.
+const SETTLED: [(usize, f64); 2] = [(2, 1.002), (3, 1.005)];
 
 /// The values of the spec's sizes.
 pub type Input = Vec<i64>;
@@ -33,6 +33,7 @@ pub struct History {
 pub struct Record {
     /// Of the code that it loaded and of its launches, once a checked run has found it right.
     pub work_digest: Option<String>,
+    /// All of them, and not only the first.
     pub has_borne_poison: bool,
     pub has_shared_memory: bool,
     /// Of each timed run.
@@ -55,12 +56,13 @@ impl Record {
         Ok(())
     }
 
-    /// The median of its last three, if a further run would tell nothing new.
+    /// The median of its last few, if a further run would tell nothing new.
     pub fn settled(&self) -> Option<Measurement> {
-        let mut last: [Measurement; 3] = self.measurements.last_chunk()?.clone();
-        last.sort_by(|a, b| a.micros.total_cmp(&b.micros));
-        let [least, median, most] = last;
-        (most.micros <= SETTLED_FACTOR * least.micros).then_some(median)
+        SETTLED.into_iter().find_map(|(count, factor)| {
+            let mut last = Vec::from_iter(self.measurements.rchunks_exact(count).next()?);
+            last.sort_by(|a, b| a.micros.total_cmp(&b.micros));
+            (last[count - 1].micros <= factor * last[0].micros).then(|| last[count / 2].clone())
+        })
     }
 
     pub fn micros(&self) -> Option<f64> {

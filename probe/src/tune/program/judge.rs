@@ -56,7 +56,9 @@ pub fn compared(compared: &Compared, limit: Duration, poison: Poison) -> Result<
         }
         (None, _) => ending(&compared.ending, limit),
     };
-    let Some(memory) = poisoned_memory(poison) else { return verdict };
+    // No plain run follows a hang, so the poison is not known to be its cause.
+    let has_ended = compared.ending.exit != Exit::TimedOut;
+    let Some(memory) = poisoned_memory(poison).filter(|_| has_ended) else { return verdict };
     let poisoned = |words: &str| format!("with {memory} poisoned, {words}");
     verdict.map_err(|failure| Failure {
         detail: poisoned(failure.gist()),

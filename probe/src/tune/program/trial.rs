@@ -62,14 +62,14 @@ impl ProgramBench<'_> {
         self.make_baseline(input)?;
         let program = self.ready(point, input)?;
         if self.history.entry(point, input).work_digest.is_none() {
-            let work_digest = self.check(&program, input, Poison::default())?;
+            let work_digest = self.first_check(&program, input)?;
             self.history.entry(point, input).work_digest = Some(work_digest);
         }
         let timed = self.time_once(point, &program, input)?;
         if *point != self.space.default_point() {
             self.bar_twin(point)?;
             if matches!(effort, Effort::Final) {
-                self.check_with_poison(point, &program, input)?;
+                self.check_with_further_poisons(point, &program, input)?;
                 self.bar_worse_wall_time(point, input)?;
             }
         }
@@ -158,7 +158,20 @@ impl ProgramBench<'_> {
         Ok(compared.work_digest)
     }
 
-    fn check_with_poison(
+    /// It has the first poison, which saves a finalist a run and keeps the search from building on a
+    /// flaw. A plain run then tells whether the poison was the cause of a failure.
+    fn first_check(&self, program: &ProgramRun, input: &Input) -> Result<String, Stop> {
+        let [poison, ..] = Poison::for_finals(self.baselines[input].bears_filled_allocations);
+        match self.check(program, input, poison) {
+            Err(Stop::Failed(failure)) if failure.kind != FailureKind::Timeout => {
+                self.check(program, input, Poison::default())?;
+                Err(failure.into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn check_with_further_poisons(
         &mut self,
         point: &Point,
         program: &ProgramRun,
@@ -170,9 +183,11 @@ impl ProgramBench<'_> {
             return Ok(());
         }
         // The poisons differ only in what shared memory holds.
-        let count = if record.has_shared_memory { usize::MAX } else { 1 };
-        for poison in Poison::for_finals(fills_allocations).into_iter().take(count) {
-            self.check(program, input, poison)?;
+        if record.has_shared_memory {
+            let [_, further @ ..] = Poison::for_finals(fills_allocations);
+            for poison in further {
+                self.check(program, input, poison)?;
+            }
         }
         self.history.entry(point, input).has_borne_poison = true;
         Ok(())
@@ -201,8 +216,10 @@ impl ProgramBench<'_> {
         if self.history.has_enough_twins(self.space) {
             return Err(self.builder.recipe.refusal_of_ignored_values().into());
         }
-        let detail =
-            format!("it has the code, the launches and the time of {}", self.space.describe(&twin));
+        let detail = format!(
+            "it has the code, the launches and the time of {}",
+            self.space.describe_briefly(&twin)
+        );
         Err(self.bar(point, FailureKind::Same.with(detail)))
     }
 

@@ -291,7 +291,7 @@ fn failures(space: &Space<'_>, failed: BTreeMap<&Point, &Failure>) -> Vec<String
     }
     let paragraph = |(kind, failures): (FailureKind, Vec<(&Point, &Failure)>)| {
         let line = |(point, failure): &(&Point, &Failure)| {
-            format!("\n  {}: {}{}", space.describe(point), failure.gist(), failure.place())
+            format!("\n  {}: {}{}", space.describe_briefly(point), failure.gist(), failure.place())
         };
         let named: String = failures.iter().take(MOST_NAMED_FAILURES).map(line).collect();
         let more = failures.len().saturating_sub(MOST_NAMED_FAILURES);
