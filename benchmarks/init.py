@@ -57,7 +57,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         shutil.copy(SOURCE, folder)
-        print(output(["probe", "init", "six.tune.toml", "--build", BUILD, "--", "./main"], folder))
+        print(output(["probe", "init", "six.tune.toml", "--build", f"echo >> builds.log && {BUILD}", "--", "./main"], folder))
         output(["git", "apply", "six.patch"], folder)
         summary = json.loads(output(["probe", "tune", "six.tune.toml", "-o", "gpu.toml", "--json"], folder))
         print(json.dumps(summary))
@@ -68,7 +68,8 @@ def main() -> None:
         timings = [kernel_micros(own) for own in folders]
         best_micros = sum(min(timing[kernel] for timing in timings) for kernel in timings[0])
         winner_micros = sum(kernel_micros(folder).values())
-        print(f"{summary['evaluations']} configurations; the winner takes {winner_micros:.1f} us, and the best {best_micros:.1f} us")
+        builds = len((folder / "builds.log").read_text().splitlines())
+        print(f"{builds} builds in all; the winner takes {winner_micros:.1f} us, and the best {best_micros:.1f} us")
 
 
 if __name__ == "__main__":

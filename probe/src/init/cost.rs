@@ -2,13 +2,12 @@
 
 use super::find::names_a_source;
 use super::survey::{Build, Survey};
+use crate::tune::program::RUNS_OF_A_TRIAL;
 
 /// How long the tuning of a new spec should take.
 const TUNING_SECONDS: f64 = 180.0;
 /// The part of it that goes to the search. The finals take the rest.
 const SEARCH_SHARE: f64 = 0.8;
-/// A configuration is run once for its time, and once for its results.
-const RUNS_PER_TRIAL: f64 = 2.0;
 /// nvcc needs longer for an empty file, so a quicker build has found nothing to do.
 const MIN_BUILD_SECONDS: f64 = 1.0;
 /// Small CUDA programs took 2 to 12 s.
@@ -47,7 +46,7 @@ impl Cost {
 
     /// With its part of the finals.
     fn trial_seconds(&self) -> f64 {
-        (self.build_seconds.unwrap_or(USUAL_BUILD_SECONDS) + RUNS_PER_TRIAL * self.run_seconds)
+        (self.build_seconds.unwrap_or(USUAL_BUILD_SECONDS) + RUNS_OF_A_TRIAL * self.run_seconds)
             / SEARCH_SHARE
     }
 }

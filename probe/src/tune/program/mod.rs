@@ -9,6 +9,8 @@ mod shelf;
 mod summary;
 mod trial;
 
+pub use trial::RUNS_OF_A_TRIAL;
+
 use super::bench::{Bench, FinalsSize, Trial};
 use super::build::{Builder, Place, surplus};
 use super::hash::{hash, hash_bytes};

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 /// A trial of the search is a checked run and a timed one.
-const RUNS_OF_A_TRIAL: f64 = 2.0;
+pub const RUNS_OF_A_TRIAL: f64 = 2.0;
 /// A wall time is clearly worse than the default's beyond this factor and these seconds, by which
 /// the start of CUDA varies.
 const WORSE_WALL_FACTOR: f64 = 1.1;
