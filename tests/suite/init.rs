@@ -102,13 +102,18 @@ fn without_sources_the_kernels_are_listed_and_the_spec_has_marks() {
 
 #[test]
 fn a_block_from_the_command_line_is_tuned_there() {
-    let folder = folder();
-    folder.write("k.cu", KERNEL.replace("256", "atoi(argv[1])"));
-    folder.write("run.sh", "./program launch=scale,64,$1,100 copy=1");
-    init(&folder, "true", "-- sh run.sh 256").is(0, &["needs no patch"]);
-    let lines =
-        [r#"program = ["sh", "run.sh", "{THREADS}"]"#, "THREADS = [256, 512, 128, 1024, 64]"];
-    has_lines(&folder.read("app.tune.toml"), &lines);
+    let with_fallback = KERNEL
+        .replace("#define BLOCK 256\n", "")
+        .replace("{ scale<<<", "{ int BLOCK = 256; if (argc > 1) BLOCK = atoi(argv[1]); scale<<<");
+    for source in [KERNEL.replace("256", "atoi(argv[1])"), with_fallback] {
+        let folder = folder();
+        folder.write("k.cu", source);
+        folder.write("run.sh", "./program launch=scale,64,$1,100 copy=1");
+        init(&folder, "true", "-- sh run.sh 256").is(0, &["needs no patch"]);
+        let lines =
+            [r#"program = ["sh", "run.sh", "{THREADS}"]"#, "THREADS = [256, 512, 128, 1024, 64]"];
+        has_lines(&folder.read("app.tune.toml"), &lines);
+    }
 }
 
 #[test]
@@ -116,6 +121,8 @@ fn a_weaker_check_is_offered_and_never_written() {
     let cases = [
         ("copy=1.0000$RUN", "as f32", "results = \"f32\""),
         ("copy=1.0$RUN", "tolerance = ", ""),
+        // As integers these are about 10^8, for which f32's tolerance would pass hundreds too many.
+        ("copy=1.0000$RUN copy=2e-35,3e-35", "add `results = \"f32\"`", ""),
         ("managed copy=1", "\"unchecked\"", ""),
         ("", "nothing back", ""),
     ];

@@ -69,12 +69,15 @@ pub fn init(settings: &Settings) -> Result<()> {
     let sources = Sources::read(folders)?.of_program(&signatures, &build.log);
     let mut constants = find::constants(&sources, &survey.kernels);
     constants.retain(|constant| survey.matters(constant.micros()));
+    let argument = Argument::find(&settings.program, &survey.kernels[0], &profile);
+    if let Some(Argument { values, .. }) = &argument {
+        constants.retain(|own| own.value() != values[0] || !own.may_be_overridden(&sources));
+    }
 
     let cost = Cost::of(&build, &survey);
     let selection = parameters::select(constants, &sources, &profile, cost.max_trials());
     let parameters = &selection.parameters;
     let has_constants = !parameters.is_empty() || !selection.withheld.is_empty();
-    let argument = Argument::find(&settings.program, &survey.kernels[0], &profile);
     let draft = Draft {
         settings,
         files: &files,

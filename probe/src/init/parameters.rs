@@ -97,20 +97,21 @@ pub fn select<'a>(
 }
 
 /// About how many configurations the search builds. It changes each parameter alone once, and then
-/// works on all kernels at the same time, so the kernel with the most values sets the rest.
+/// works on all kernels at the same time, so the kernel with the most values sets the rest. But
+/// parameters of one kernel are tried again as the others move, up to a build for each value.
 pub fn trials(parameters: &[Parameter<'_>]) -> usize {
-    let further_values = |usage: &Use<'_>| -> usize {
-        let is_shared = |other: &Use<'_>| other.kernel.short_name == usage.kernel.short_name;
-        let own =
-            parameters.iter().filter(|parameter| parameter.constant.uses.iter().any(is_shared));
-        let counts: Vec<usize> = own.map(|parameter| parameter.values.len() - 1).collect();
-        // Parameters of one kernel are tried again once the others have moved.
-        let rounds = counts.len().min(2);
-        rounds * counts.iter().sum::<usize>() - counts.len()
+    let share_a_kernel = |(index, own): (usize, &Parameter<'_>)| {
+        let others = parameters[..index].iter().flat_map(|other| &other.constant.uses);
+        let mut names = others.map(|usage| &usage.kernel.short_name);
+        names.any(|name| own.constant.uses.iter().any(|usage| usage.kernel.short_name == *name))
     };
-    let uses = parameters.iter().flat_map(|parameter| &parameter.constant.uses);
-    let fixed = FIXED_TRIALS.min(parameters.len());
-    fixed + parameters.len() + uses.map(further_values).max().unwrap_or(0)
+    let other_values = parameters.iter().map(|parameter| parameter.values.len() - 1);
+    let further = if parameters.iter().enumerate().any(share_a_kernel) {
+        other_values.sum()
+    } else {
+        parameters.len() + other_values.max().map_or(0, |most| most - 1)
+    };
+    FIXED_TRIALS.min(parameters.len()) + further
 }
 
 /// The conditions that keep a block of several parameters within the GPU's limit.

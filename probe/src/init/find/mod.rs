@@ -168,6 +168,14 @@ impl Constant<'_> {
         number.value + if self.has(number) { value - self.value() } else { 0 }
     }
 
+    /// Whether its variable is also set from the command line, so that it may be only a fallback.
+    pub fn may_be_overridden(&self, sources: &Sources) -> bool {
+        let (number, source) = (&self.numbers[0], &sources.files[self.numbers[0].file]);
+        let definitions = number.name().and_then(|name| source.outline.definitions.get(name));
+        let values = definitions.into_iter().flatten().flat_map(|own| own.values.clone());
+        values.flatten().any(|index| matches!(source.tokens.word(index), "argv" | "optarg"))
+    }
+
     pub fn is_in(&self, term: &Term) -> bool {
         term.numbers().into_iter().any(|number| self.has(number))
     }
