@@ -117,6 +117,27 @@ fn a_block_from_the_command_line_is_tuned_there() {
 }
 
 #[test]
+fn an_argument_that_only_equals_the_block_is_not_tuned_and_the_real_one_joins_the_constants() {
+    let source = "__global__ void scale() {}\n__global__ void narrow() {}\nint main(int argc, char** argv) {\n\
+        int block = 256; if (argc > 2) block = atoi(argv[2]);\n scale<<<n, block>>>(); narrow<<<n, 64>>>(); }\n";
+    let cases = [
+        ("256", r#""run.sh", "256"]"#, "TUNED_BLOCK = [256, "),
+        ("9 256", r#""9", "{TUNED_THREADS_ARGUMENT}"]"#, "TUNED_THREADS_ARGUMENT = [256, "),
+    ];
+    for (arguments, program, parameter) in cases {
+        let folder = folder();
+        folder.write("k.cu", source);
+        let launches = "launch=scale,64,${2:-256},100 launch=narrow,64,64,10";
+        folder.write("run.sh", format!("./program {launches} copy=1"));
+        init(&folder, "true", &format!("-- sh run.sh {arguments}")).is(0, &["git apply"]);
+        let spec = folder.read("app.tune.toml");
+        let texts = [program, parameter, "TUNED_THREADS = [64, ", "build = "];
+        assert!(texts.iter().all(|text| spec.contains(text)), "{spec}");
+        assert_eq!(spec.matches("= [256, ").count(), 1, "{spec}");
+    }
+}
+
+#[test]
 fn a_weaker_check_is_offered_and_never_written() {
     let cases = [
         ("copy=1.0000$RUN", "as f32", "results = \"f32\""),

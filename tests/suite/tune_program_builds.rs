@@ -134,6 +134,27 @@ fn a_makefile_that_knows_the_header_for_only_some_objects_is_refused() {
 
 #[test]
 #[ignore = "needs make and cc"]
+fn an_old_object_or_library_counts_wherever_it_was_made_but_only_if_it_is_linked() {
+    let cases = [
+        ("$(MAKE) -sC lib tile.o; cc main.c lib/tile.o -o main -ldl", 2),
+        (
+            "$(MAKE) -sC lib libtile.so; cc main.c -Wl,--no-as-needed,-rpath,lib -Llib -ltile -o main -ldl",
+            2,
+        ),
+        ("$(MAKE) -sC lib tile.o libtile.so; cc main.c -o main -ldl", 0),
+    ];
+    for (commands, status) in cases {
+        let folder = project(WITH_MAKE, "[64, 128]");
+        folder.write("lib/tile.c", "#include \"../tuned.h\"\nint tile = THREADS;\n");
+        folder.write("lib/Makefile", "libtile.so: tile.c\n\tcc -shared -fPIC $< -o $@\n");
+        folder.write("Makefile", format!("main: tuned.h\n\t@{commands}\n"));
+        let said = if status == 0 { "THREADS=128" } else { "does not compile lib/tile.c again" };
+        tune(&folder).is(status, &[said]);
+    }
+}
+
+#[test]
+#[ignore = "needs make and cc"]
 fn a_library_beside_the_executable_is_built_again_for_the_finals() {
     let folder = project(WITH_MAKE, "[64, 256, 384]");
     folder.write("start.c", "#include \"tuned.h\"\nint threads = THREADS, run(int, char**);\nint main() { return run(1, 0); }");

@@ -14,11 +14,13 @@ mod survey;
 mod tests;
 
 use crate::capture::signature::Signature;
+use crate::observe::Kernel;
 use crate::save::merge;
 use crate::{interrupt, output};
 use anyhow::{Context, Result, ensure};
 use cost::Cost;
 use find::Sources;
+use gpu_consts::Profile;
 use gpu_consts_data::spec::{SUFFIX, is_kernel_name};
 use parameters::Argument;
 use spec::Draft;
@@ -69,15 +71,20 @@ pub fn init(settings: &Settings) -> Result<()> {
     let sources = Sources::read(folders)?.of_program(&signatures, &build.log);
     let mut constants = find::constants(&sources, &survey.kernels);
     constants.retain(|constant| survey.matters(constant.micros()));
-    let argument = Argument::find(&settings.program, &survey.kernels[0], &profile);
-    if let Some(Argument { values, .. }) = &argument {
-        constants.retain(|own| own.value() != values[0] || !own.may_be_overridden(&sources));
+    let (dearest, folder) = (&survey.kernels[0], &files.folder);
+    let is_fixed =
+        constants.iter().any(|own| own.sets_block_of(dearest) && !own.may_be_overridden(&sources));
+    let mut argument = None;
+    if !is_fixed && !sources.files.is_empty() {
+        argument = confirmed_argument(&settings.program, folder, dearest, &profile)?;
+    }
+    if argument.is_some() {
+        constants.retain(|constant| !constant.sets_block_of(dearest));
     }
 
     let cost = Cost::of(&build, &survey);
     let selection = parameters::select(constants, &sources, &profile, cost.max_trials());
     let parameters = &selection.parameters;
-    let has_constants = !parameters.is_empty() || !selection.withheld.is_empty();
     let draft = Draft {
         settings,
         files: &files,
@@ -85,7 +92,7 @@ pub fn init(settings: &Settings) -> Result<()> {
         sources: &sources,
         parameters,
         conditions: parameters::conditions(parameters, &profile),
-        argument: argument.filter(|_| !has_constants && !sources.files.is_empty()),
+        argument,
     };
 
     let (kernels, results) = (summary::kernels(&survey), summary::results(&survey.results));
@@ -105,6 +112,7 @@ pub fn init(settings: &Settings) -> Result<()> {
         (files.spec(), draft.spec().into_bytes()),
     ])?;
     let mut paragraphs = vec![kernels, summary::parameters(&selection, &sources, &current)];
+    paragraphs.extend(summary::argument(&draft));
     paragraphs.extend(withheld);
     paragraphs.extend([
         results,
@@ -112,6 +120,20 @@ pub fn init(settings: &Settings) -> Result<()> {
         summary::next_steps(&draft, &root, &current),
     ]);
     output::print(&paragraphs.join("\n\n"))
+}
+
+/// The word of `program` that sets the block of `kernel`.
+fn confirmed_argument(
+    program: &[String],
+    folder: &Path,
+    kernel: &Kernel,
+    profile: &Profile,
+) -> Result<Option<Argument>> {
+    let Some(argument) = Argument::find(program, kernel, profile) else { return Ok(None) };
+    let Some(&other) = argument.values.get(1) else { return Ok(None) };
+    let mut changed = program.to_vec();
+    changed[argument.index] = other.to_string();
+    Ok(survey::has_block(&changed, folder, ORDINAL, kernel, other)?.then_some(argument))
 }
 
 impl Files {

@@ -22,7 +22,6 @@ pub struct Draft<'a> {
     pub sources: &'a Sources,
     pub parameters: &'a [Parameter<'a>],
     pub conditions: BTreeSet<String>,
-    /// Only if there are no `parameters`.
     pub argument: Option<Argument>,
 }
 
@@ -30,11 +29,14 @@ impl Draft<'_> {
     pub fn spec(&self) -> String {
         let mut lines = Vec::new();
         let mut program = self.settings.program.clone();
-        match (&self.argument, &self.settings.build) {
+        if let Some(argument) = &self.argument {
+            program[argument.index] = format!("{{{}}}", self.argument_name());
+        }
+        match &self.settings.build {
             // One build serves every configuration.
-            (Some(argument), _) => program[argument.index] = "{THREADS}".to_owned(),
-            (None, Some(words)) => lines.push(list("build", words)),
-            (None, None) => lines.push(format!(
+            _ if self.argument.is_some() && self.parameters.is_empty() => {}
+            Some(words) => lines.push(list("build", words)),
+            None => lines.push(format!(
                 "# build = [\"make\", \"-B\"] # {MARK}, unless the program reads each parameter as a variable"
             )),
         }
@@ -68,14 +70,22 @@ impl Draft<'_> {
             format!("{name} = {values:?} # {}\n", kernel_names(&constant.kernels()))
         };
         let heading = "[space] # The first value is the one that the program had.";
-        match &self.argument {
-            Some(argument) => format!("{heading}\nTHREADS = {:?}\n", argument.values),
-            None if self.parameters.is_empty() => format!(
+        let mut lines = String::from_iter(self.parameters.iter().map(line));
+        if let Some(argument) = &self.argument {
+            lines.insert_str(0, &format!("{} = {:?}\n", self.argument_name(), argument.values));
+        }
+        if lines.is_empty() {
+            return format!(
                 "[space] # {MARK}: each parameter's values, starting with your program's\n# THREADS = [{}, ...]\n",
                 self.survey.kernels[0].shapes[0].block[0]
-            ),
-            None => format!("{heading}\n{}", String::from_iter(self.parameters.iter().map(line))),
+            );
         }
+        format!("{heading}\n{lines}")
+    }
+
+    /// A header makes each parameter a macro, which must not be one of the program's.
+    pub fn argument_name(&self) -> &'static str {
+        if self.parameters.is_empty() { "THREADS" } else { "TUNED_THREADS_ARGUMENT" }
     }
 
     /// With the present values. `probe tune` adds the profile's constants.

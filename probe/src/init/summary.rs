@@ -64,6 +64,17 @@ pub fn parameters(selection: &Selection<'_>, sources: &Sources, current: &Path) 
     text
 }
 
+/// Beside the parameters of a patch.
+pub fn argument(draft: &Draft<'_>) -> Option<String> {
+    let kernel = &draft.survey.kernels[0].short_name;
+    draft.argument.as_ref().map(|_| {
+        format!(
+            "The block of {kernel} is an argument of the program, which is tuned as {}.",
+            draft.argument_name()
+        )
+    })
+}
+
 pub fn withheld(withheld: &[Withheld], sources: &Sources, current: &Path) -> Option<String> {
     let line = |Withheld { label, number, values }: &Withheld| {
         let values = Vec::from_iter(values.iter().map(i64::to_string)).join(" ");
@@ -87,7 +98,7 @@ pub fn without_patch(draft: &Draft<'_>) -> String {
     let spec = quoted(&draft.settings.spec);
     if draft.argument.is_some() {
         return format!(
-            "The block's size seems to be an argument of the program, so it needs no patch. Wrote {spec}. Now:\n  {}",
+            "The block's size is an argument of the program, so it needs no patch. Wrote {spec}. Now:\n  {}",
             tune_command(&spec)
         );
     }

@@ -114,6 +114,25 @@ pub fn survey(program: &[String], folder: &Path, ordinal: usize) -> Result<Surve
     })
 }
 
+/// Runs `program`, in which one argument has changed, and says whether `kernel` follows with a block
+/// of this width. An argument that only equals the block may be a size, or a number of repeats.
+pub fn has_block(
+    program: &[String],
+    folder: &Path,
+    ordinal: usize,
+    kernel: &Kernel,
+    width: i64,
+) -> Result<bool> {
+    let scratch = Scratch::new()?;
+    let command = || Invocation::new(program, folder).command();
+    let _turn = Turn::wait(ordinal);
+    output::note(&format!("running `{}`, to see whether that sets the block", program.join(" ")));
+    let run = || Ok(Run { command: command(), limit: RUN_LIMIT, expect: None });
+    let kernels = Observer::new(scratch.path())?.time(run, None)?.kernels;
+    let same = kernels.iter().filter(|own| own.short_name == kernel.short_name);
+    Ok(same.flat_map(|own| &own.shapes).any(|shape| i64::from(shape.block[0]) == width))
+}
+
 impl Survey {
     pub fn kernel_micros(&self) -> f64 {
         self.kernels.iter().map(|kernel| kernel.micros).sum()

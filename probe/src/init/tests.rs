@@ -240,6 +240,7 @@ fn a_grid_that_does_not_round_up_gets_only_divisors() {
         values("1, B>>>(); int m = 4096; scanf(f, &m); k<<<m / B"),
         ["B [256, 128, 64, 32]"]
     );
+    assert_eq!(values("size_or(4096) / B"), ["B [256, 128, 64, 32]"]);
     // No other block's interior divides 254.
     assert!(values("n / (B - 2)").is_empty());
 }

@@ -168,6 +168,10 @@ impl Constant<'_> {
         number.value + if self.has(number) { value - self.value() } else { 0 }
     }
 
+    pub fn sets_block_of(&self, kernel: &Kernel) -> bool {
+        self.uses.iter().any(|usage| usage.axis.is_some() && usage.kernel.symbol == kernel.symbol)
+    }
+
     /// Whether its variable is also set from the command line, so that it may be only a fallback.
     pub fn may_be_overridden(&self, sources: &Sources) -> bool {
         let (number, source) = (&self.numbers[0], &sources.files[self.numbers[0].file]);

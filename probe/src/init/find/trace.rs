@@ -18,6 +18,9 @@ const PRECEDENCE: [&[&str]; 4] = [
 ];
 /// A function of two arguments with one of these in its name divides them and rounds up.
 const DIVISION_WORDS: [&str; 4] = ["div", "ceil", "blocks", "grid"];
+/// The ends of the names of casts and roundings.
+const CONVERSIONS: [&str; 9] =
+    ["int", "unsigned", "long", "float", "double", "_cast", "ceil", "ceilf", "floor"];
 
 /// The value of the expression at `span`. Of a `dim3` it is that of `axis`.
 pub fn trace(sources: &Sources, file: usize, span: &Span, axis: usize) -> Term {
@@ -135,8 +138,13 @@ impl<'a> Tracer<'a> {
                     other => other,
                 }
             }
-            // A cast, or a rounding.
-            [only] => self.term(file, only.clone(), axis),
+            [only]
+                if name.ends_with("_t") || CONVERSIONS.iter().any(|word| name.ends_with(word)) =>
+            {
+                self.term(file, only.clone(), axis)
+            }
+            // Another function may give its argument, or anything else.
+            [only] => Term::Either(vec![self.term(file, only.clone(), axis), Term::Unknown]),
             [left, right] => {
                 let [left, right] = [left, right].map(|span| self.term(file, span.clone(), axis));
                 if name.ends_with("min") || name.ends_with("max") {

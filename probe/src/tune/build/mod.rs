@@ -220,9 +220,17 @@ impl<'a> Builder<'a> {
             && let Ok(header_time) = header_time
         {
             self.inspected_count += 1;
-            let log = &String::from_utf8_lossy(&fs::read(self.log_path(point))?).into_owned();
-            let invocation = &self.recipe.build(point);
-            EndedBuild { invocation, header, header_time, log }.refuse_stale_objects()?;
+            let (recipe, log) = (&self.recipe, fs::read(self.log_path(point))?);
+            let commands =
+                recipe.build(point).words.join(" ") + " " + &String::from_utf8_lossy(&log);
+            EndedBuild {
+                folder: &recipe.folder,
+                sources: recipe.sources(),
+                header,
+                header_time,
+                commands,
+            }
+            .refuse_stale_objects()?;
         }
         Ok(())
     }

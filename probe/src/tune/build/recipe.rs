@@ -116,8 +116,12 @@ impl<'a> Recipe<'a> {
             } else {
                 HeaderPath::Private(header)
             },
-            sources: spec.sources.iter().map(|source| self.folder.join(&source.text)).collect(),
+            sources: self.sources(),
         }
+    }
+
+    pub fn sources(&self) -> Vec<PathBuf> {
+        self.spec().sources.iter().map(|source| self.folder.join(&source.text)).collect()
     }
 
     /// How long a run of `program` or `command` may take.
