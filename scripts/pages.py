@@ -57,7 +57,7 @@ CONSTANTS = """# Constants
 
 The same table feeds the [macro](macro.md) and every [output format](integrations.md). In C, CMake and `DEFINES` a name
 has the prefix `GPU_`, yes is 1, and the unknown is left undefined. In lower case, a device's values are the keys of a
-[profile](profile-format.md). The macro also gives `PROFILE`, `CacheAligned` and your own `USER_*`.
+[profile](profile-format.md). `C_HEADER` is for Rust, and `DEFINES` for Python too. The macro also gives `PROFILE`, `CacheAligned` and your own `USER_*`.
 
 {constants}"""
 
