@@ -230,6 +230,14 @@ fn values_that_only_the_words_carry_are_printed_as_a_command() {
 
 #[test]
 #[ignore = "needs make and cc"]
+fn a_winner_that_is_partly_an_argument_says_how_to_run_the_program() {
+    let folder =
+        project(&WITH_MAKE.replace("main'", "main', '{BLOCKS}'"), "[64, 128]\nBLOCKS = [2, 1]");
+    tune(&folder).is(0, &["THREADS=128 BLOCKS=1", "tuned.h has the winner", " ./main 1\n"]);
+}
+
+#[test]
+#[ignore = "needs make and cc"]
 fn a_command_is_built_too() {
     let folder = project(&WITH_MAKE.replace("program", "command"), "[64, 32, 128]");
     folder.write(

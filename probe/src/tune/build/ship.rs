@@ -27,7 +27,15 @@ impl Builder<'_> {
             self.build_winner(best, reads_profile)?;
         }
         self.tree.keep_all();
-        Ok(vec![["build".to_owned(), self.way_into_builds(best, reads_profile, run_words)]])
+        let mut rows =
+            vec![["build".to_owned(), self.way_into_builds(best, reads_profile, run_words)]];
+        let has_argument = spec.space.iter().any(|own| names_in_braces(run_words, &own.name));
+        if has_argument && self.recipe.place != Place::Nowhere {
+            let words = self.winners_command(best, run_words).words;
+            let run = Invocation::new(&words, &self.recipe.folder).typed();
+            rows.push(["run".to_owned(), format!("the winner needs its arguments too:\n{run}")]);
+        }
+        Ok(rows)
     }
 
     /// A build that reads a profile must find the winner there by itself, as every later one has to.
