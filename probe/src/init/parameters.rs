@@ -3,6 +3,7 @@
 use super::find::{Constant, Number, Operator, Sources, Term, Use, WARP_THREADS, words};
 use crate::observe::Kernel;
 use gpu_consts::{Profile, Shared, max_threads_per_block, shared_budget_bytes};
+use gpu_consts_data::spec::LARGEST_BLOCK;
 use std::collections::BTreeSet;
 
 /// It keeps the header's macros and the build's variables apart from the program's own names.
@@ -16,8 +17,6 @@ const MAX_DOUBLINGS: u32 = 5;
 const MAX_PARAMETERS: usize = 16;
 /// The default and the combined winner.
 const FIXED_TRIALS: usize = 2;
-/// As on every GPU since compute capability 2.0.
-const MAX_BLOCK: [i64; 3] = [1024, 1024, 64];
 
 pub struct Parameter<'a> {
     pub name: String,
@@ -207,7 +206,7 @@ fn fits(constant: &Constant<'_>, usage: &Use<'_>, value: i64, profile: &Profile)
     let value_of = |number: &Number| constant.changed(number, value);
     let seen = usage.shape.block.map(i64::from);
     let block = [0, 1, 2].map(|axis| usage.block[axis].value_with(&value_of).unwrap_or(seen[axis]));
-    if !block.iter().zip(MAX_BLOCK).all(|(size, most)| (1..=most).contains(size)) {
+    if !block.iter().zip(LARGEST_BLOCK).all(|(size, most)| (1..=most).contains(size)) {
         return false;
     }
     let (threads, seen_threads) = (block.iter().product::<i64>(), seen.iter().product::<i64>());

@@ -74,8 +74,7 @@ pub fn build(words: &[String], folder: &Path) -> Result<Build> {
 pub fn survey(program: &[String], folder: &Path, ordinal: usize) -> Result<Survey> {
     let scratch = Scratch::new()?;
     let observer = Observer::new(scratch.path())?;
-    let command = || Invocation::new(program, folder).command();
-    let run = || Run { command: command(), limit: RUN_LIMIT, expect: None };
+    let run = || run_of(program, folder);
     let _turn = Turn::wait(ordinal);
     output::note(&format!("running `{}` three times", program.join(" ")));
 
@@ -124,10 +123,9 @@ pub fn has_block(
     width: i64,
 ) -> Result<bool> {
     let scratch = Scratch::new()?;
-    let command = || Invocation::new(program, folder).command();
     let _turn = Turn::wait(ordinal);
     output::note(&format!("running `{}`, to see whether that sets the block", program.join(" ")));
-    let run = || Ok(Run { command: command(), limit: RUN_LIMIT, expect: None });
+    let run = || Ok(run_of(program, folder));
     let kernels = Observer::new(scratch.path())?.time(run, None)?.kernels;
     let same = kernels.iter().filter(|own| own.short_name == kernel.short_name);
     Ok(same.flat_map(|own| &own.shapes).any(|shape| i64::from(shape.block[0]) == width))
@@ -159,6 +157,10 @@ impl Results {
             _ => Self::Vary(mismatch),
         })
     }
+}
+
+fn run_of(program: &[String], folder: &Path) -> Run<'static> {
+    Run { command: Invocation::new(program, folder).command(), limit: RUN_LIMIT, expect: None }
 }
 
 fn refuse_failure(ending: &Ending) -> Result<()> {

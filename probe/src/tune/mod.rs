@@ -199,8 +199,7 @@ fn find_winners(
     let rules = evaluator.rules;
     let old_winners = incumbent.as_ref().map_or(&[][..], |old| &old.choice.places);
     let starts = rules.starts(&[old_winners, &favourites].concat(), others)?;
-    // What cannot be evaluated is proposed, so that its error shows.
-    let is_allowed = |point: &Point| rules.allow(point).unwrap_or(true);
+    let is_allowed = |point: &Point| rules.may_propose(point);
     let (size, candidates, left_out) = match listing {
         Some(Listing { points, left_out }) => {
             (Some(points.len()), Candidates::Listed(points), left_out)

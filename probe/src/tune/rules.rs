@@ -102,6 +102,11 @@ impl<'a> Rules<'a> {
         Ok(matches!(self.admission(point)?, Admission::Admitted))
     }
 
+    /// What cannot be evaluated is proposed, so that its error shows.
+    pub fn may_propose(&self, point: &Point) -> bool {
+        self.allow(point).unwrap_or(true)
+    }
+
     /// Takes in what the compiled `kernels` of an admitted `point` allow. Gives a failure if it is then
     /// admitted no more. Of the default, the driver will say so.
     pub fn restrict(&self, point: &Point, kernels: &[KernelLimits]) -> Result<Option<Failure>> {

@@ -4,7 +4,7 @@ use super::evaluator::{Evaluator, Pass, Task};
 use super::limits::{LEAST_ROUNDS, Limits};
 use super::progress::Progress;
 use super::rules::{Admission, LeftOut, Starts};
-use super::strategy::{Candidates, Point, Proposer};
+use super::strategy::{Candidates, Point, Proposer, builds_for_values};
 use super::timings::{Column, DEFAULT};
 use crate::statistics::geometric_mean;
 use anyhow::Result;
@@ -69,9 +69,9 @@ pub fn search<'s>(
 ) -> Result<Searched> {
     let (mut known, mut most_evaluations) = (Vec::new(), limits.evaluations);
     if evaluator.space.is_searched_by_kernel() {
-        // About as many as it takes to try each value alone.
-        let others: usize = evaluator.space.spec.space.iter().map(|own| own.values.len() - 1).sum();
-        most_evaluations = Some(limits.evaluations.unwrap_or(usize::MAX).min(1 + others));
+        let counts = evaluator.space.spec.space.iter().map(|own| own.values.len());
+        most_evaluations =
+            Some(limits.evaluations.unwrap_or(usize::MAX).min(builds_for_values(counts)));
     } else if let Candidates::Listed(points) = &candidates {
         most_evaluations = Some(limits.evaluations.unwrap_or(usize::MAX).min(points.len()));
         // With a limit on evaluations, the cache must not change which ones a seed gets.

@@ -1,10 +1,10 @@
 //! What a built program is made of.
 
-use super::stale::first_word;
 use crate::tune::hash::hash_bytes;
 use object::elf::ELFMAG;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -32,6 +32,11 @@ pub fn source_stems(bytes: &[u8]) -> Vec<String> {
     let Ok(file) = ElfFile64::<Endianness>::parse(bytes) else { return Vec::new() };
     let sources = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::File);
     sources.filter_map(|symbol| Some(source_stem(symbol.name().ok()?).to_owned())).collect()
+}
+
+/// The `k` of `src/k.cu`, `k.o` and `k.cu.o`.
+pub fn first_word(path: &Path) -> &str {
+    path.file_name().and_then(OsStr::to_str).and_then(|name| name.split('.').next()).unwrap_or("")
 }
 
 /// nvcc gives its host compiler `k.cu` as `tmpxft_00001f2e_00000000-6_k.cudafe1.cpp`.

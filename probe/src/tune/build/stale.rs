@@ -4,7 +4,7 @@
 //! checked. No run can show that. But whatever drives the build, it has then linked an object or a
 //! library that is older than the header.
 
-use super::executable::{read_elf, source_stems};
+use super::executable::{first_word, read_elf, source_stems};
 use crate::init::find::{MAX_FILES, Sources, relative};
 use anyhow::{Result, ensure};
 use std::ffi::OsStr;
@@ -135,11 +135,6 @@ fn tracks_headers(object: &Path) -> bool {
     let is_of_generator =
         |part: &OsStr| part == "CMakeFiles" || part.to_string_lossy().ends_with(".p");
     object.iter().any(is_of_generator) || object.with_extension("d").exists()
-}
-
-/// The `k` of `src/k.cu`, `k.o` and `k.cu.o`.
-pub fn first_word(path: &Path) -> &str {
-    path.file_name().and_then(OsStr::to_str).and_then(|name| name.split('.').next()).unwrap_or("")
 }
 
 fn is_object(path: &Path) -> bool {

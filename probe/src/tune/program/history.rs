@@ -33,8 +33,7 @@ pub struct History {
 pub struct Record {
     /// Of the code that it loaded and of its launches, once a checked run has found it right.
     pub work_digest: Option<String>,
-    /// All of them, and not only the first.
-    pub has_borne_poison: bool,
+    pub has_borne_every_poison: bool,
     pub has_shared_memory: bool,
     /// Of each timed run.
     pub wall_seconds: Vec<f64>,

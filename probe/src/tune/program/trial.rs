@@ -55,7 +55,7 @@ impl ProgramBench<'_> {
         }
         let record = self.history.get(point, input);
         let is_checked = *point == self.space.default_point()
-            || record.is_some_and(|record| record.has_borne_poison);
+            || record.is_some_and(|record| record.has_borne_every_poison);
         if is_checked && let Some(settled) = record.and_then(Record::settled) {
             return Ok(settled);
         }
@@ -179,7 +179,7 @@ impl ProgramBench<'_> {
     ) -> Result<(), Stop> {
         let fills_allocations = self.baselines[input].bears_filled_allocations;
         let record = self.history.entry(point, input);
-        if record.has_borne_poison {
+        if record.has_borne_every_poison {
             return Ok(());
         }
         // The poisons differ only in what shared memory holds.
@@ -189,7 +189,7 @@ impl ProgramBench<'_> {
                 self.check(program, input, poison)?;
             }
         }
-        self.history.entry(point, input).has_borne_poison = true;
+        self.history.entry(point, input).has_borne_every_poison = true;
         Ok(())
     }
 

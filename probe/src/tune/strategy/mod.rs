@@ -12,7 +12,7 @@ mod space;
 #[cfg(test)]
 mod tests;
 
-pub use by_kernel::Model;
+pub use by_kernel::{Model, builds_for_values};
 pub use proposer::Proposer;
 
 use covariance::Covariance;

@@ -16,10 +16,7 @@ impl<'a> Proposer<'a> {
     pub fn new<'e: 'a>(evaluator: &Evaluator<'e>, candidates: Candidates<'a>, seed: u64) -> Self {
         let (axes, rules) = (evaluator.space.axes(), evaluator.rules);
         if evaluator.space.is_searched_by_kernel() {
-            // What cannot be evaluated is proposed, so that its error shows.
-            Self::ByKernel(Box::new(ByKernel::new(&axes, |point| {
-                rules.allow(point).unwrap_or(true)
-            })))
+            Self::ByKernel(Box::new(ByKernel::new(&axes, |point| rules.may_propose(point))))
         } else {
             Self::Surrogate(Box::new(Strategy::new(&axes, candidates, seed)))
         }

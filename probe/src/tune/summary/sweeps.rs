@@ -5,7 +5,7 @@ use crate::tune::strategy::Model;
 use crate::tune::timings::Column;
 use anyhow::Result;
 use gpu_consts_data::{Scalar, Sweep};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Of a parameter with more values the fastest are kept, so that a profile stays small.
 const MAX_VALUES: usize = 32;
@@ -17,9 +17,11 @@ pub fn sweeps(evaluator: &Evaluator<'_>, columns: &BTreeSet<Column>) -> Result<V
     let space = &evaluator.space.spec.space;
     let (failed, right): (Vec<Column>, Vec<Column>) =
         columns.iter().partition(|&&column| evaluator.failure(column).is_some());
+    let of_kernels =
+        BTreeMap::from_iter(right.iter().map(|&column| (column, evaluator.kernel_micros(column))));
     let mut model = Model::new(space.len());
     for &column in &right {
-        model.add(evaluator.point(column), evaluator.kernel_micros(column));
+        model.add(evaluator.point(column), of_kernels[&column].clone());
     }
     let mut sweeps = Vec::new();
     for (axis, parameter) in space.iter().enumerate() {
@@ -31,7 +33,7 @@ pub fn sweeps(evaluator: &Evaluator<'_>, columns: &BTreeSet<Column>) -> Result<V
         };
         let micros = |column: Column| {
             let whole = evaluator.timings.mean_micros(column, &evaluator.searched)?;
-            let own = evaluator.kernel_micros(column);
+            let own = &of_kernels[&column];
             Some(if kernels.is_empty() {
                 whole
             } else {

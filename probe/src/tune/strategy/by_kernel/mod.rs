@@ -64,6 +64,11 @@ pub struct ByKernel<'a> {
     retries: VecDeque<Vec<Move>>,
 }
 
+/// The default's, and one for each other value of parameters that have these `counts`.
+pub fn builds_for_values(counts: impl Iterator<Item = usize>) -> usize {
+    1 + counts.map(|count| count - 1).sum::<usize>()
+}
+
 impl<'a> ByKernel<'a> {
     pub fn new(axes: &[Axis], allows: impl Fn(&Point) -> bool + 'a) -> Self {
         let ranks = |axis: &Axis| match axis {
@@ -88,8 +93,8 @@ impl<'a> ByKernel<'a> {
 
     /// `None` while it waits for a report, and at the end.
     pub fn propose(&mut self) -> Option<Point> {
-        let builds_for_values = 1 + self.counts.iter().map(|count| count - 1).sum::<usize>();
-        if self.used.len() >= builds_for_values.max(LEAST_BUILD_LIMIT) {
+        let most_builds = builds_for_values(self.counts.iter().copied()).max(LEAST_BUILD_LIMIT);
+        if self.used.len() >= most_builds {
             return if self.outstanding.is_empty() { self.combined() } else { None };
         }
         let mut moves = Vec::new();
